@@ -22,7 +22,7 @@ from measurement import compute_milliseconds_per_item, format_time_ratio, run_in
 from gnmt_tf import Translator, Vocabulary, read_pairs
 from gnmt_tf.config import Settings
 from gnmt_tf.data.lines import read_lines
-from gnmt_tf.graph.model_search import EXTRA_OUTPUT_PIECES
+from gnmt_tf.graph.search.model_search import EXTRA_OUTPUT_PIECES
 from gnmt_tf.inference.backends.base import Hypothesis
 from gnmt_tf.metrics import make_bleu_scorer
 from gnmt_tf.training.warm_start import WarmStart

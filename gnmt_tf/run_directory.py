@@ -17,7 +17,7 @@ from gnmt_tf.limits import check_format
 from gnmt_tf.run_layout import RunLayout
 from gnmt_tf.run_metadata import DevScore, ModelRecord, RunMetadata, select_best_score
 from gnmt_tf.text.pairs import Pair
-from gnmt_tf.text.source_profile import SourceProfile
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

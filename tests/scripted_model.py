@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from gnmt_tf import Translator, Vocabulary
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.hypotheses import EMPTY_SCORE, BeamSearchResult
+from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE, BeamSearchResult
 from gnmt_tf.graph.translation import TranslationGraph
 from gnmt_tf.inference.backends.tensorflow import TensorFlowBackend
 

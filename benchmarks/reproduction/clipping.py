@@ -11,7 +11,7 @@ from gnmt_tf import GNMT
 
 DISABLED_BOUND = 80.0  # exceeds every state and logit, and exp(80) is finite in float32
 PATCHES = {
-    "gnmt_tf.graph.shortlist.LOGIT_BOUND": DISABLED_BOUND,
+    "gnmt_tf.graph.search.shortlist.LOGIT_BOUND": DISABLED_BOUND,
     "gnmt_tf.model.gnmt.LOGIT_BOUND": DISABLED_BOUND,
     "gnmt_tf.model.losses.LOGIT_BOUND": DISABLED_BOUND,
     "gnmt_tf.model.layer_options.INFERENCE_DELTA": DISABLED_BOUND,

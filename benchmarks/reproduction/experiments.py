@@ -19,7 +19,7 @@ from gnmt_tf.export.conversion import convert_function
 from gnmt_tf.export.export import export
 from gnmt_tf.export.placeholders import Placeholders
 from gnmt_tf.files import write_text
-from gnmt_tf.graph.forced_decoding import ForcedGraph
+from gnmt_tf.graph.search.forced_decoding import ForcedGraph
 from gnmt_tf.graph.translation import TranslationGraph
 from gnmt_tf.inference.backends.tensorflow import TensorFlowBackend
 from gnmt_tf.model.saving import load_model

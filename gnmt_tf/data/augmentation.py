@@ -8,7 +8,7 @@ from random import Random
 from gnmt_tf.data.synthetic_entities import EntityGenerator
 from gnmt_tf.text.normalization import replace_no_break_spaces
 from gnmt_tf.text.pairs import Pair
-from gnmt_tf.text.source_profile import is_typography_task
+from gnmt_tf.text.rules.source_profile import is_typography_task
 from gnmt_tf.text.special_tokens import SENTINELS
 
 # Each is a fraction of the pairs that it can apply to.

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from gnmt_tf.graph.hypotheses import EMPTY_SCORE
+from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
 from gnmt_tf.limits import MAX_BEAM_SIZE, OUTPUT_BYTES
 
 _TEXT_SPEC = tf.TensorSpec([None], tf.string, "text")

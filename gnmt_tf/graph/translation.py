@@ -6,10 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import tensorflow as tf
 
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.detokenizer import GraphDetokenizer
-from gnmt_tf.graph.hypotheses import EMPTY_SCORE
-from gnmt_tf.graph.model_input import build_model_input
-from gnmt_tf.graph.model_search import ModelSearch
 from gnmt_tf.graph.ops import (
     cast_to_int32,
     find_indices,
@@ -22,13 +18,17 @@ from gnmt_tf.graph.ops import (
     run_loop,
     sum_segments,
 )
-from gnmt_tf.graph.output_validation import SOFT_SPACE, validate_output
-from gnmt_tf.graph.paragraph_assembly import SentenceTranslations, TextBuffer, assemble_paragraphs
-from gnmt_tf.graph.source_analysis import AnalyzedSource, Sentences, SourceAnalyzer
-from gnmt_tf.graph.span_placement import insert_spans
-from gnmt_tf.graph.tokenizer import GraphTokenizer
-from gnmt_tf.graph.utf8 import OMITTED
-from gnmt_tf.graph.words import CaseMap
+from gnmt_tf.graph.rules.model_input import build_model_input
+from gnmt_tf.graph.rules.output_validation import SOFT_SPACE, validate_output
+from gnmt_tf.graph.rules.paragraph_assembly import SentenceTranslations, TextBuffer, assemble_paragraphs
+from gnmt_tf.graph.rules.source_analysis import AnalyzedSource, Sentences, SourceAnalyzer
+from gnmt_tf.graph.rules.span_placement import insert_spans
+from gnmt_tf.graph.rules.utf8 import OMITTED
+from gnmt_tf.graph.rules.words import CaseMap
+from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
+from gnmt_tf.graph.search.model_search import ModelSearch
+from gnmt_tf.graph.wordpieces.detokenizer import GraphDetokenizer
+from gnmt_tf.graph.wordpieces.tokenizer import GraphTokenizer
 from gnmt_tf.text.lexicon import Lexicon
 from gnmt_tf.text.special_tokens import SENTINELS, SPACE
 from gnmt_tf.text.vocabulary import Vocabulary

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from gnmt_tf.errors import UserError
-from gnmt_tf.text.character_classes import UNSPACED_LETTER, get_character_class
 from gnmt_tf.text.normalization import normalize
-from gnmt_tf.text.protected_ranges import find_protected_ranges
+from gnmt_tf.text.rules.character_classes import UNSPACED_LETTER, get_character_class
+from gnmt_tf.text.rules.protected_ranges import find_protected_ranges
 from gnmt_tf.text.special_tokens import VERBATIM_END, VERBATIM_START
 
 MAX_TERM_BYTES = 400

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from gnmt_tf.text.word_statistics import DEFAULT_ABBREVIATIONS
+from gnmt_tf.text.rules.word_statistics import DEFAULT_ABBREVIATIONS
 
 _NO_ABBREVIATION = "".join(rf"(?<!\b(?i:{word}))" for word in [r"[^\W\d]", *DEFAULT_ABBREVIATIONS])
 _SENTENCE_END = rf"""(?x:
@@ -31,7 +31,7 @@ def _find_chunk_end(text: str, start: int, end: int, max_bytes: int) -> int:
     limit = start + len(text[start : min(end, start + max_bytes)].encode()[:max_bytes].decode(errors="ignore"))
     if limit == end:
         return end
-    from gnmt_tf.text.protected_ranges import find_protected_ranges
+    from gnmt_tf.text.rules.protected_ranges import find_protected_ranges
 
     protected_ranges = find_protected_ranges(text, start, limit + max_bytes // 2)
     for pattern in _CUTS:

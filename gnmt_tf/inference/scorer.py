@@ -35,7 +35,7 @@ class Scorer:
     """Scores sentence pairs with one model, or with the mean probability of an ensemble."""
 
     def __init__(self, models: Sequence[GNMT], vocabulary: Vocabulary) -> None:
-        from gnmt_tf.graph.forced_decoding import ForcedGraph
+        from gnmt_tf.graph.search.forced_decoding import ForcedGraph
 
         self.vocabulary = vocabulary
         self._graph = ForcedGraph(models)

@@ -14,8 +14,8 @@ import numpy as np
 from gnmt_tf.errors import UserError
 from gnmt_tf.files import write_text
 from gnmt_tf.text.normalization import WHITE_SPACE, normalize
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.segmentation import Segmentation
-from gnmt_tf.text.source_profile import SourceProfile
 from gnmt_tf.text.special_tokens import BYTES, END, SENTINELS
 from gnmt_tf.text.wordpieces import learn_characters, learn_wordpieces
 from gnmt_tf.text.words import MARKER_NAMES, UNKNOWN, WORD, abbreviate_word, learn_words, spell_word

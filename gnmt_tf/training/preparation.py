@@ -13,7 +13,7 @@ from gnmt_tf.data.shards import ShardSet, write_epochs
 from gnmt_tf.data.training_data import TrainingData
 from gnmt_tf.metrics import make_bleu_scorer
 from gnmt_tf.run_directory import RunDirectory
-from gnmt_tf.text.source_profile import SourceProfile
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.vocabulary import Vocabulary
 from gnmt_tf.training.backends.base import TrainingBackend
 from gnmt_tf.training.checkpoint import TrainingState

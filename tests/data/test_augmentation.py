@@ -4,7 +4,7 @@ from collections import Counter
 from toy import WORDS, make_toy_pairs
 
 from gnmt_tf import Augmenter
-from gnmt_tf.text.source_profile import SourceProfile
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.special_tokens import SENTINELS
 
 PAIRS = [('Was Tom "here" at 12?', "War Tom um 12 „hier“?"), ("It was Mary's.", "Was? Es war Marias.")]

@@ -21,7 +21,7 @@ from gnmt_tf.inference.backends.formats import TFLITE_FORMAT
 from gnmt_tf.inference.input_splitting import split_input
 from gnmt_tf.inference.translator import BUNDLED_MODEL, Translator
 from gnmt_tf.limits import INPUT_BYTES
-from gnmt_tf.text.word_statistics import DEFAULT_ABBREVIATIONS
+from gnmt_tf.text.rules.word_statistics import DEFAULT_ABBREVIATIONS
 
 WEB_DIRECTORY = Path(__file__).parents[2] / "export" / "web"
 CHROMIUM_PATH = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from gnmt_tf import GNMT
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.beam_search import beam_search
-from gnmt_tf.graph.hypotheses import EMPTY_SCORE
-from gnmt_tf.graph.top_k import GROUP_SIZE, select_top_k
+from gnmt_tf.graph.search.beam_search import beam_search
+from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
+from gnmt_tf.graph.search.top_k import GROUP_SIZE, select_top_k
 
 ID_COUNT, END = 4, 1
 SOURCES = [(2, 3, 2, 1), (3, 1), (2, 2, 1)]

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from gnmt_tf import GNMT, Vocabulary
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.model_search import ModelSearch
+from gnmt_tf.graph.search.model_search import ModelSearch
 
 
 def search_with_constant_logits(logits_by_character, beam_size):

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from scipy.stats import chisquare
 
-from gnmt_tf.graph.sampling import sample_sequences
+from gnmt_tf.graph.search.sampling import sample_sequences
 
 END = 1
 POSSIBLE_IDS = [

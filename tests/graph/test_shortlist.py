@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from gnmt_tf import GNMT
-from gnmt_tf.graph.shortlist import Shortlist
+from gnmt_tf.graph.search.shortlist import Shortlist
 from gnmt_tf.text.lexicon import Lexicon
 from gnmt_tf.text.special_tokens import END, PAD
 

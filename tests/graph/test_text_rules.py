@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from scripted_model import echo, get_scripted_translator, reverse_words
 
 from gnmt_tf import UserError
-from gnmt_tf.graph.lexer import classify, split_into_tokens
-from gnmt_tf.graph.words import CaseMap, WordTable
-from gnmt_tf.text.source_profile import SourceProfile
-from gnmt_tf.text.word_statistics import MAX_WORD_COUNT
+from gnmt_tf.graph.rules.lexer import classify, split_into_tokens
+from gnmt_tf.graph.rules.words import CaseMap, WordTable
+from gnmt_tf.text.rules.source_profile import SourceProfile
+from gnmt_tf.text.rules.word_statistics import MAX_WORD_COUNT
 
 SENTENCES = [
     "I don't know if the door is open.",

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from toy import make_toy_pairs
 
 from gnmt_tf import Vocabulary
-from gnmt_tf.graph.detokenizer import GraphDetokenizer
-from gnmt_tf.graph.tokenizer import GraphTokenizer
-from gnmt_tf.graph.utf8 import decode_utf8, encode_utf8
+from gnmt_tf.graph.rules.utf8 import decode_utf8, encode_utf8
+from gnmt_tf.graph.wordpieces.detokenizer import GraphDetokenizer
+from gnmt_tf.graph.wordpieces.tokenizer import GraphTokenizer
 from gnmt_tf.text.normalization import WHITE_SPACE, normalize
 from gnmt_tf.text.special_tokens import END, PAD
 

@@ -12,7 +12,7 @@ from gnmt_tf import GNMT, Scorer, Translator, Vocabulary
 from gnmt_tf.cli import main
 from gnmt_tf.config import SearchSettings
 from gnmt_tf.export.export import export
-from gnmt_tf.graph.model_search import ModelSearch
+from gnmt_tf.graph.search.model_search import ModelSearch
 
 
 def make_pairs_with_names(count, seed):

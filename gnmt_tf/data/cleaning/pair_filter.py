@@ -14,7 +14,7 @@ from gnmt_tf.data.cleaning.lengths import LengthModel
 from gnmt_tf.data.cleaning.ngrams import compute_overlaps
 from gnmt_tf.data.cleaning.numbers import has_conflicting_numbers, has_numbers
 from gnmt_tf.text.pairs import Pair
-from gnmt_tf.text.source_profile import is_typography_task
+from gnmt_tf.text.rules.source_profile import is_typography_task
 
 MIN_SAMPLE_PAIRS = 100
 MIN_NUMBERED_PAIRS = 10

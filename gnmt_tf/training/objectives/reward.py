@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from gnmt_tf.config import RefinementSettings
-from gnmt_tf.graph.sampling import Samples, sample_sequences
+from gnmt_tf.graph.search.sampling import Samples, sample_sequences
 from gnmt_tf.layers.attention import AttentionMemory
 from gnmt_tf.layers.projection import flatten_batch_dims
 from gnmt_tf.model.gnmt import GNMT

@@ -4,8 +4,8 @@ import unicodedata
 from functools import cache
 from itertools import pairwise
 
-from gnmt_tf.text import character_classes as classes
-from gnmt_tf.text.source_profile import SourceProfile
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.special_tokens import SENTINELS
 
 APOSTROPHES = "'’ʼ´‘"

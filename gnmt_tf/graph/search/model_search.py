@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.beam_search import beam_search
-from gnmt_tf.graph.hypotheses import BeamSearchResult
 from gnmt_tf.graph.ops import batch_gather, gather_from_table
-from gnmt_tf.graph.shortlist import FullVocabulary, Shortlist
+from gnmt_tf.graph.search.beam_search import beam_search
+from gnmt_tf.graph.search.hypotheses import BeamSearchResult
+from gnmt_tf.graph.search.shortlist import FullVocabulary, Shortlist
 from gnmt_tf.text.lexicon import Lexicon
 from gnmt_tf.text.special_tokens import END, PAD, SENTINELS
 from gnmt_tf.text.vocabulary import Vocabulary

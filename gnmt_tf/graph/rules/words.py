@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from gnmt_tf.graph.hashing import hash_sequences
-from gnmt_tf.graph.lexer import TokenizedText, is_class, is_kind
 from gnmt_tf.graph.ops import RangeMap, count_in_segments, gather_nested, get_length, sum_segments
-from gnmt_tf.graph.utf8 import OMITTED
-from gnmt_tf.text import character_classes as classes
-from gnmt_tf.text.character_folding import get_apostrophe
-from gnmt_tf.text.source_profile import SourceProfile
-from gnmt_tf.text.token_patterns import TokenKind
-from gnmt_tf.text.word_statistics import APOSTROPHE_SHIFT, WordFlags
+from gnmt_tf.graph.rules.hashing import hash_sequences
+from gnmt_tf.graph.rules.lexer import TokenizedText, is_class, is_kind
+from gnmt_tf.graph.rules.utf8 import OMITTED
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.character_folding import get_apostrophe
+from gnmt_tf.text.rules.source_profile import SourceProfile
+from gnmt_tf.text.rules.token_patterns import TokenKind
+from gnmt_tf.text.rules.word_statistics import APOSTROPHE_SHIFT, WordFlags
 
 _FLAGS_LIMIT = 2**10  # a table entry is `second hash * _FLAGS_LIMIT + flags`
 _KEY_LIMIT = 16_777_213  # the largest prime that `RangeMap` accepts

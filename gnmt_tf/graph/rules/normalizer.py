@@ -16,9 +16,9 @@ from gnmt_tf.graph.ops import (
     run_loop,
     shift_rows,
 )
-from gnmt_tf.graph.utf8 import OMITTED, decode_utf8
-from gnmt_tf.text.character_folding import build_compositions, build_replacements
-from gnmt_tf.text.source_profile import SourceProfile
+from gnmt_tf.graph.rules.utf8 import OMITTED, decode_utf8
+from gnmt_tf.text.rules.character_folding import build_compositions, build_replacements
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.special_tokens import SPACE, VERBATIM_END, VERBATIM_START
 
 

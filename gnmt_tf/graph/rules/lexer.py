@@ -15,9 +15,9 @@ from gnmt_tf.graph.ops import (
     run_loop,
     trace_pointer_chain,
 )
-from gnmt_tf.text.automaton import START_STATE, build_automaton
-from gnmt_tf.text.character_classes import CLASSES, get_class_ranges
-from gnmt_tf.text.token_patterns import TokenKind
+from gnmt_tf.text.rules.automaton import START_STATE, build_automaton
+from gnmt_tf.text.rules.character_classes import CLASSES, get_class_ranges
+from gnmt_tf.text.rules.token_patterns import TokenKind
 
 _BLOCK_WIDTH = 16
 

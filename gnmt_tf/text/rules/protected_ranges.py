@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from gnmt_tf.text.character_classes import COMBINING_MARK, convert_to_classes
-from gnmt_tf.text.token_patterns import TOKEN_PATTERNS, TokenKind
+from gnmt_tf.text.rules.character_classes import COMBINING_MARK, convert_to_classes
+from gnmt_tf.text.rules.token_patterns import TOKEN_PATTERNS, TokenKind
 
 _ATOMIC_KINDS = {
     TokenKind.BREAK,

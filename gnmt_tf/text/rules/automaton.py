@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import interegular
 import numpy as np
 
-from gnmt_tf.text.character_classes import CLASSES
-from gnmt_tf.text.token_patterns import TOKEN_PATTERNS
+from gnmt_tf.text.rules.character_classes import CLASSES
+from gnmt_tf.text.rules.token_patterns import TOKEN_PATTERNS
 
 START_STATE = 1  # state 0 has no match and no way to one
 

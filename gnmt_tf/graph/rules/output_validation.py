@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from gnmt_tf.graph.checksums import compute_checksums, find_repetitions
-from gnmt_tf.graph.hashing import hash_sequences
-from gnmt_tf.graph.lexer import Tokens, classify, is_class, is_kind, split_into_tokens
 from gnmt_tf.graph.ops import count_in_segments, gather_nested, get_length, get_segment_ids
-from gnmt_tf.graph.sentence_splitter import CONTENT_KINDS
-from gnmt_tf.graph.source_analysis import Sentences
-from gnmt_tf.graph.utf8 import OMITTED, REPLACEMENT_CHARACTER, decode_utf8
-from gnmt_tf.graph.words import CaseMap
-from gnmt_tf.text import character_classes as classes
+from gnmt_tf.graph.rules.checksums import compute_checksums, find_repetitions
+from gnmt_tf.graph.rules.hashing import hash_sequences
+from gnmt_tf.graph.rules.lexer import Tokens, classify, is_class, is_kind, split_into_tokens
+from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
+from gnmt_tf.graph.rules.source_analysis import Sentences
+from gnmt_tf.graph.rules.utf8 import OMITTED, REPLACEMENT_CHARACTER, decode_utf8
+from gnmt_tf.graph.rules.words import CaseMap
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
 from gnmt_tf.text.special_tokens import SPACE, VERBATIM_END, VERBATIM_START
-from gnmt_tf.text.token_patterns import TokenKind as Kind
 
 SOFT_SPACE = -2  # a space that merges with its neighbours, and is dropped at either end of a row
 _INVISIBLE_CLASSES = " \x1b" + VERBATIM_START + VERBATIM_END

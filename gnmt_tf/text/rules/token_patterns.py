@@ -4,7 +4,7 @@ import re
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from gnmt_tf.text import character_classes as classes
+from gnmt_tf.text.rules import character_classes as classes
 from gnmt_tf.text.special_tokens import VERBATIM_END, VERBATIM_START
 
 

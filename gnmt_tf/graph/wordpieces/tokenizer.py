@@ -14,7 +14,7 @@ from gnmt_tf.graph.ops import (
     shift_rows,
     trace_pointer_chain,
 )
-from gnmt_tf.graph.rare_words import mark_rare_words
+from gnmt_tf.graph.wordpieces.rare_words import mark_rare_words
 from gnmt_tf.text.trie import ROOT_BASE, build_trie
 from gnmt_tf.text.vocabulary import Vocabulary
 

@@ -3,7 +3,6 @@
 import numpy as np
 import tensorflow as tf
 
-from gnmt_tf.graph.lexer import Tokens, is_kind
 from gnmt_tf.graph.ops import (
     cast_to_int32,
     find_indices,
@@ -14,10 +13,11 @@ from gnmt_tf.graph.ops import (
     get_segment_ids,
     sum_segments,
 )
-from gnmt_tf.graph.words import Words
-from gnmt_tf.text.source_profile import SourceProfile
-from gnmt_tf.text.token_patterns import TokenKind as Kind
-from gnmt_tf.text.word_statistics import WordFlags
+from gnmt_tf.graph.rules.lexer import Tokens, is_kind
+from gnmt_tf.graph.rules.words import Words
+from gnmt_tf.text.rules.source_profile import SourceProfile
+from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
+from gnmt_tf.text.rules.word_statistics import WordFlags
 
 CONTENT_KINDS = Kind.WORD, Kind.NUMBER, Kind.QUANTITY, Kind.PROTECTED, Kind.SENTINEL
 _TRAILING_KINDS = Kind.QUOTE, Kind.CLOSING_BRACKET, Kind.CLOSING_TAG, Kind.EMPHASIS, Kind.EMOJI, Kind.COMMA

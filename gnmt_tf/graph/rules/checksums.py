@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from gnmt_tf.graph.hashing import hash_sequences, scramble
-from gnmt_tf.graph.lexer import TokenizedText, is_class, is_kind
 from gnmt_tf.graph.ops import (
     cast_to_int32,
     find_indices,
@@ -18,9 +16,11 @@ from gnmt_tf.graph.ops import (
     get_segment_ids,
     sum_segments,
 )
-from gnmt_tf.graph.sentence_splitter import CONTENT_KINDS
-from gnmt_tf.text import character_classes as classes
-from gnmt_tf.text.token_patterns import TokenKind as Kind
+from gnmt_tf.graph.rules.hashing import hash_sequences, scramble
+from gnmt_tf.graph.rules.lexer import TokenizedText, is_class, is_kind
+from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
 
 CHECKED_SYMBOLS = classes.SYMBOLS + classes.OPENING_BRACKETS + classes.CLOSING_BRACKETS
 MAX_LOOP_PERIOD = 6  # words

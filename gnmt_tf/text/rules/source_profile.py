@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from gnmt_tf.limits import INPUT_BYTES
-from gnmt_tf.text import character_classes as classes
 from gnmt_tf.text.pairs import Pair
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.word_statistics import WordFlags, add_default_abbreviations, learn_word_flags
 from gnmt_tf.text.special_tokens import SENTINELS
-from gnmt_tf.text.word_statistics import WordFlags, add_default_abbreviations, learn_word_flags
 
 MAX_SAMPLE_PAIRS = 100_000
 MIN_CHARACTER_FREQUENCY = 1e-5  # a model cannot copy a rarer letter reliably

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from gnmt_tf.graph.lexer import Tokens, is_class, is_kind
 from gnmt_tf.graph.ops import (
     cast_to_int32,
     expand_ranges,
@@ -15,12 +14,13 @@ from gnmt_tf.graph.ops import (
     interleave,
     sum_segments,
 )
-from gnmt_tf.graph.sentence_splitter import CONTENT_KINDS
-from gnmt_tf.graph.source_analysis import NUMBER_KINDS, SYMBOL_KINDS, TAG_KINDS, AnalyzedSource, Sentences
-from gnmt_tf.graph.utf8 import OMITTED, encode_utf8
-from gnmt_tf.text import character_classes as classes
+from gnmt_tf.graph.rules.lexer import Tokens, is_class, is_kind
+from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
+from gnmt_tf.graph.rules.source_analysis import NUMBER_KINDS, SYMBOL_KINDS, TAG_KINDS, AnalyzedSource, Sentences
+from gnmt_tf.graph.rules.utf8 import OMITTED, encode_utf8
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
 from gnmt_tf.text.special_tokens import END, SPACE
-from gnmt_tf.text.token_patterns import TokenKind as Kind
 
 SPACES = " " + classes.NO_BREAK_SPACE
 WIDTH_STEP = 60  # TFLite plans memory again only if the width differs from that of the last call

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from gnmt_tf.graph.ops import gather_from_table
-from gnmt_tf.graph.top_k import GROUP_SIZE
+from gnmt_tf.graph.search.top_k import GROUP_SIZE
 from gnmt_tf.layers.attention import MASK_LOGIT
 from gnmt_tf.layers.cell import clip
 from gnmt_tf.model.losses import LOGIT_BOUND

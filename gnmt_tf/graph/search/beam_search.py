@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.hypotheses import (
+from gnmt_tf.graph.ops import batch_gather, find_indices, gather_nested, run_loop
+from gnmt_tf.graph.search.hypotheses import (
     EMPTY_SCORE,
     BeamSearchResult,
     FinishedHypotheses,
     append_to_history,
     create_history,
 )
-from gnmt_tf.graph.ops import batch_gather, find_indices, gather_nested, run_loop
-from gnmt_tf.graph.top_k import select_top_k
+from gnmt_tf.graph.search.top_k import select_top_k
 
 NO_PRUNING_MARGIN = 1e6
 EPSILON = 1e-30  # keeps logarithms finite

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from gnmt_tf.graph.hypotheses import EMPTY_SCORE
-from gnmt_tf.graph.lexer import classify, is_class
 from gnmt_tf.graph.ops import (
     batch_gather,
     cast_to_int32,
@@ -20,10 +18,12 @@ from gnmt_tf.graph.ops import (
     run_loop,
     sum_segments,
 )
-from gnmt_tf.graph.source_analysis import AnalyzedSource
-from gnmt_tf.graph.utf8 import encode_utf8
+from gnmt_tf.graph.rules.lexer import classify, is_class
+from gnmt_tf.graph.rules.source_analysis import AnalyzedSource
+from gnmt_tf.graph.rules.utf8 import encode_utf8
+from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
 from gnmt_tf.limits import OUTPUT_BYTES
-from gnmt_tf.text import character_classes as classes
+from gnmt_tf.text.rules import character_classes as classes
 from gnmt_tf.text.special_tokens import SPACE
 
 _UNSPACED_ENDS = classes.FULL_STOP + classes.WIDE_COMMA

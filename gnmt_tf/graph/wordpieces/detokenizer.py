@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from gnmt_tf.graph.ops import batch_gather, cast_to_int32, expand_ranges, gather_from_table, interleave
-from gnmt_tf.graph.tokenizer import TokenizedBatch
+from gnmt_tf.graph.wordpieces.tokenizer import TokenizedBatch
 from gnmt_tf.text.special_tokens import SPACE
 from gnmt_tf.text.vocabulary import Vocabulary
 from gnmt_tf.text.words import UNKNOWN

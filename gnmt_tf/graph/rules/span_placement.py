@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from gnmt_tf.graph.lexer import Tokens, classify, is_class, is_kind
-from gnmt_tf.graph.model_input import SPACES, BodyTokens
 from gnmt_tf.graph.ops import (
     batch_gather,
     cast_to_int32,
@@ -22,13 +20,15 @@ from gnmt_tf.graph.ops import (
     interleave,
     sum_segments,
 )
-from gnmt_tf.graph.output_validation import SOFT_SPACE, ValidatedOutput
-from gnmt_tf.graph.sentence_splitter import CONTENT_KINDS
-from gnmt_tf.graph.source_analysis import AnalyzedSource
-from gnmt_tf.graph.utf8 import OMITTED
-from gnmt_tf.text import character_classes as classes
+from gnmt_tf.graph.rules.lexer import Tokens, classify, is_class, is_kind
+from gnmt_tf.graph.rules.model_input import SPACES, BodyTokens
+from gnmt_tf.graph.rules.output_validation import SOFT_SPACE, ValidatedOutput
+from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
+from gnmt_tf.graph.rules.source_analysis import AnalyzedSource
+from gnmt_tf.graph.rules.utf8 import OMITTED
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
 from gnmt_tf.text.special_tokens import SENTINELS
-from gnmt_tf.text.token_patterns import TokenKind as Kind
 
 _FAR = 2**24  # beyond any index
 _SORT_SCALE = 2**13  # a sort key is `position * _SORT_SCALE + tie-breaker`

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from gnmt_tf.graph.beam_search import StepFunction
+from gnmt_tf.graph.search.beam_search import StepFunction
 
 BLOCK_SIZE = 64
 

@@ -5,9 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from gnmt_tf.graph.checksums import Checksums, compute_checksums, find_repetitions
-from gnmt_tf.graph.lexer import TokenizedText, Tokens, classify, is_class, is_kind, split_into_tokens
-from gnmt_tf.graph.normalizer import Normalizer, SourceCharacters
 from gnmt_tf.graph.ops import (
     RangeMap,
     cast_to_int32,
@@ -16,12 +13,15 @@ from gnmt_tf.graph.ops import (
     get_length,
     get_segment_ids,
 )
-from gnmt_tf.graph.sentence_splitter import find_sentence_starts
-from gnmt_tf.graph.utf8 import OMITTED
-from gnmt_tf.graph.words import CaseMap, WordTable
-from gnmt_tf.text import character_classes as classes
-from gnmt_tf.text.source_profile import SourceProfile
-from gnmt_tf.text.token_patterns import TokenKind as Kind
+from gnmt_tf.graph.rules.checksums import Checksums, compute_checksums, find_repetitions
+from gnmt_tf.graph.rules.lexer import TokenizedText, Tokens, classify, is_class, is_kind, split_into_tokens
+from gnmt_tf.graph.rules.normalizer import Normalizer, SourceCharacters
+from gnmt_tf.graph.rules.sentence_splitter import find_sentence_starts
+from gnmt_tf.graph.rules.utf8 import OMITTED
+from gnmt_tf.graph.rules.words import CaseMap, WordTable
+from gnmt_tf.text.rules import character_classes as classes
+from gnmt_tf.text.rules.source_profile import SourceProfile
+from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
 
 NUMBER_KINDS = Kind.NUMBER, Kind.QUANTITY
 TAG_KINDS = Kind.OPENING_TAG, Kind.CLOSING_TAG, Kind.EMPTY_TAG

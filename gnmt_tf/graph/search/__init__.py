@@ -1,0 +1,1 @@
+"""Decoding with a model: beam search, shortlists, sampling and forced decoding."""

@@ -1,0 +1,1 @@
+"""Conversion between bytes and piece ids inside the graph."""

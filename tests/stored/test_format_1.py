@@ -37,6 +37,7 @@ def assert_translations_match(model_path, expected):
     [
         *(f"0.1.0/{name}" for name in ["run", "model.tflite", "saved"]),
         *(f"0.3.0/{name}" for name in ["mixed", "unfinished", "int8.tflite", "int4.tflite", "saved"]),
+        *(f"0.7.0/{name}" for name in ["run", "model.tflite", "saved"]),
     ],
 )
 def test_stored_model_reproduces_its_translations(stored, name):
@@ -50,13 +51,24 @@ def test_stored_run_exports(stored, run, export):
     assert_translations_match(stored / "new.tflite", read_expected(stored / export))
 
 
-@pytest.mark.parametrize(("name", "step_count"), [("0.1.0/run", 705), ("0.3.0/unfinished", 335)])
+@pytest.mark.parametrize(("name", "step_count"), [("0.1.0/run", 705), ("0.3.0/unfinished", 335), ("0.7.0/run", 705)])
 def test_stored_run_resumes_from_its_checkpoint(stored, name, step_count):
     source, target = write_pairs(stored, make_toy_pairs(600, seed=0))
     arguments = [f"--source={source}", f"--target={target}", f"--output={stored / name}"]
     assert main(["train", *arguments, f"--set=training.max_steps={step_count}"]) == 0
     dev_scores = json.loads((stored / name / "run.json").read_bytes())["dev_scores"]
     assert dev_scores[-1] == [step_count, pytest.approx(100)]
+
+
+@pytest.mark.parametrize("is_complete", [True, False])
+def test_stored_distillation_resumes_to_the_same_pairs(stored, monkeypatch, is_complete):
+    monkeypatch.chdir(stored / "0.7.0")
+    pairs_path = Path("distilled/pairs.jsonl")
+    expected = pairs_path.read_bytes()
+    if not is_complete:
+        pairs_path.unlink()
+    assert main(["distill", "--model=model.tflite", "--input=text.txt", "--output=distilled"]) == 0
+    assert pairs_path.read_bytes() == expected
 
 
 def test_stored_keras_file_loads_with_its_optimizer(stored):

@@ -22,8 +22,8 @@ from measurement import compute_milliseconds_per_item, format_time_ratio, run_in
 from gnmt_tf import Translator, Vocabulary, read_pairs
 from gnmt_tf.config import Settings
 from gnmt_tf.data.lines import read_lines
-from gnmt_tf.graph.search.model_search import EXTRA_OUTPUT_PIECES
 from gnmt_tf.inference.backends.base import Hypothesis
+from gnmt_tf.limits import compute_max_output_length
 from gnmt_tf.metrics import make_bleu_scorer
 from gnmt_tf.training.warm_start import WarmStart
 
@@ -45,7 +45,7 @@ def count_pieces(search: Search, vocabulary: Vocabulary, sentences: list[str]) -
     _, source_lengths = vocabulary.encode(sentences)
     _, output_lengths = vocabulary.encode(hypothesis.text for hypothesis in hypotheses)
     # The text of random weights does not segment back into its pieces, but a truncated output has the maximum length.
-    max_lengths = 2 * source_lengths + EXTRA_OUTPUT_PIECES - 1
+    max_lengths = compute_max_output_length(source_lengths) + 1
     output_lengths = np.where([hypothesis.truncated for hypothesis in hypotheses], max_lengths, output_lengths)
     return list(zip(source_lengths.tolist(), output_lengths.tolist(), strict=True))
 

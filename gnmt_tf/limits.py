@@ -1,5 +1,7 @@
 """Size limits, and the format version of runs and exports."""
 
+from typing import Any
+
 from gnmt_tf.errors import UserError
 
 INPUT_BYTES = 1024  # a sentence and at least one terminating zero byte
@@ -10,7 +12,13 @@ MAX_NESTING = 64  # of YAML and JSON; libxml2 limits XML to 256
 MAX_PICTURE_LABELS = 150  # for each axis
 MAX_YAML_BYTES = 100_000
 MAX_YAML_VALUES = 10_000  # after expanding aliases
+EXTRA_OUTPUT_PIECES = 6  # beyond twice the source's length, or short sentences would be cut
 FORMAT = 1
+
+
+def compute_max_output_length(source_length: Any, extra_piece_count: int = EXTRA_OUTPUT_PIECES) -> Any:
+    """Return the most pieces that a search writes before END. `source_length` counts END, and may be a tensor."""
+    return 2 * source_length + (extra_piece_count - 2)
 
 
 def check_format(version: object, path: object) -> None:

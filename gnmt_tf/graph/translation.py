@@ -24,7 +24,7 @@ from gnmt_tf.graph.rules.paragraph_assembly import SentenceTranslations, TextBuf
 from gnmt_tf.graph.rules.source_analysis import AnalyzedSource, Sentences, SourceAnalyzer
 from gnmt_tf.graph.rules.span_placement import insert_spans
 from gnmt_tf.graph.rules.utf8 import OMITTED
-from gnmt_tf.graph.rules.words import CaseMap
+from gnmt_tf.graph.rules.word_table import CaseMap
 from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
 from gnmt_tf.graph.search.model_search import ModelSearch
 from gnmt_tf.graph.wordpieces.detokenizer import GraphDetokenizer
@@ -43,16 +43,16 @@ MIN_ROW_CHARACTERS = 72  # even a short sentence has a beam and a shortlist
 class _Attempt(NamedTuple):
     translations: SentenceTranslations
     buffer: TextBuffer
-    has_wrong_numbers: tf.Tensor  # [sentences], of the best hypothesis
-    has_wrong_symbols: tf.Tensor
+    has_mismatched_numbers: tf.Tensor  # [sentences], of the best hypothesis
+    has_mismatched_symbols: tf.Tensor
 
 
 class _Queue(NamedTuple):
     """The first three are [sentences]."""
 
     pending_lengths: tf.Tensor  # in characters; 0 once a sentence has its translation
-    hides_numbers: tf.Tensor
-    hides_symbols: tf.Tensor
+    masks_numbers: tf.Tensor
+    masks_symbols: tf.Tensor
     translations: SentenceTranslations
     buffer: TextBuffer
 
@@ -90,25 +90,25 @@ class TranslationGraph:
         return outputs | {"truncated": outputs["truncated"] | is_full}
 
     def _process_queue(self, source: AnalyzedSource, queue: _Queue, beam_size: tf.Tensor, n_best: tf.Tensor) -> _Queue:
-        """Translate the longest pending sentences. One that fails a check stays pending, and hides what was wrong."""
+        """Translate the longest pending sentences. A checksum mismatch sets `masks_numbers` or `masks_symbols`."""
         lengths, sentence_count = queue.pending_lengths, get_length(queue.pending_lengths)
         row_size = tf.maximum(tf.reduce_max(lengths), MIN_ROW_CHARACTERS) * tf.maximum(beam_size, n_best)
         row_count = tf.clip_by_value(MAX_SEARCH_CHARACTERS // row_size, 1, tf.reduce_sum(tf.minimum(lengths, 1)))
         selected = tf.math.top_k(lengths, row_count).indices
-        sentences = source.sentences._replace(hides_numbers=queue.hides_numbers, hides_symbols=queue.hides_symbols)
+        sentences = source.sentences._replace(masks_numbers=queue.masks_numbers, masks_symbols=queue.masks_symbols)
         attempt = self._translate_sentences(source, gather_nested(sentences, selected), queue.buffer, beam_size, n_best)
 
         updates = [tf.range(row_count) + sentence_count - selected, *map(cast_to_int32, attempt[2:])]
-        shifts, wrong_numbers, wrong_symbols = tf.unstack(
+        shifts, mismatched_numbers, mismatched_symbols = tf.unstack(
             sum_segments(tf.stack(updates, 1), selected, sentence_count), axis=1
         )
         both = tf.nest.map_structure(
             lambda old, new: tf.concat([old, new], 0), queue.translations, attempt.translations
         )
         return _Queue(
-            pending_lengths=tf.where((shifts > 0) & (wrong_numbers + wrong_symbols < 1), 0, lengths),
-            hides_numbers=queue.hides_numbers | (wrong_numbers > 0),
-            hides_symbols=queue.hides_symbols | (wrong_symbols > 0),
+            pending_lengths=tf.where((shifts > 0) & (mismatched_numbers + mismatched_symbols < 1), 0, lengths),
+            masks_numbers=queue.masks_numbers | (mismatched_numbers > 0),
+            masks_symbols=queue.masks_symbols | (mismatched_symbols > 0),
             translations=gather_nested(both, tf.range(sentence_count) + shifts),
             buffer=attempt.buffer,
         )
@@ -118,7 +118,7 @@ class TranslationGraph:
     ) -> _Attempt:
         model_input = build_model_input(source, sentences, len(SENTINELS) * self.source_profile.has_sentinels)
         tokenized = self._tokenize(model_input.text)
-        restrictions = model_input.sentinel_counts, sentences.hides_numbers, sentences.hides_symbols
+        restrictions = model_input.sentinel_counts, sentences.masks_numbers, sentences.masks_symbols
         result = self.search(tokenized.ids, beam_size, n_best, restrictions)
         data, origins = self._detokenize(result.ids, result.attended, tokenized, model_input.origins)
 
@@ -132,22 +132,22 @@ class TranslationGraph:
             )
         )
         row_bounds = find_indices(tf.equal(codes, 0)) + get_length(buffer.codes)
-        starts, ends, has_wrong_numbers, has_wrong_symbols = (
+        starts, ends, has_mismatched_numbers, has_mismatched_symbols = (
             tf.reshape(values, [-1, n_best])
             for values in (
                 # If the model wrote no word, the source stands in for the translation.
                 tf.where(output.has_content, row_bounds[:-1] + 1, sentences.body_starts),
                 tf.where(output.has_content, row_bounds[1:] - 1, sentences.body_ends),
-                output.has_wrong_numbers,
-                output.has_wrong_symbols,
+                output.has_mismatched_numbers,
+                output.has_mismatched_symbols,
             )
         )
-        scores = tf.where(has_wrong_numbers | has_wrong_symbols, EMPTY_SCORE, result.scores)
+        scores = tf.where(has_mismatched_numbers | has_mismatched_symbols, EMPTY_SCORE, result.scores)
         return _Attempt(
             SentenceTranslations(starts, ends, scores, cast_to_int32(result.truncated)),
             TextBuffer(tf.concat([buffer.codes, codes], 0), tf.concat([buffer.origins, origins], 0)),
-            has_wrong_numbers[:, 0],
-            has_wrong_symbols[:, 0],
+            has_mismatched_numbers[:, 0],
+            has_mismatched_symbols[:, 0],
         )
 
 
@@ -163,7 +163,7 @@ def _create_queue(source: AnalyzedSource, n_best: tf.Tensor) -> _Queue:
     )
     buffer = TextBuffer(originals, tf.range(get_length(originals)))
     lengths = sentences.body_ends - sentences.body_starts
-    return _Queue(lengths, sentences.hides_numbers, sentences.hides_symbols, translations, buffer)
+    return _Queue(lengths, sentences.masks_numbers, sentences.masks_symbols, translations, buffer)
 
 
 def _collapse_spaces(codes: tf.Tensor, origins: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -124,5 +124,5 @@ def test_word_gives_a_result(translate, word):
 @pytest.mark.parametrize("unit", ["a", "1 ", "a. ", "(a", "<b>a", "`", "\n", "😀", "a %s ", "\u0301"])
 def test_full_input_of_one_unit_is_handled(translate, unit):
     count = 1023 // len(unit.encode())
-    marker = unit.strip("a. ")
-    assert not marker or translate(unit * count).count(marker) == count
+    output, marker = translate(unit * count), unit.strip("a. ")
+    assert output.count(marker) == count if marker else any(map(str.isalnum, output))

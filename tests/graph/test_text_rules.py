@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scripted_model import echo, get_scripted_translator, reverse_words
 
 from gnmt_tf import UserError
-from gnmt_tf.graph.rules.lexer import classify, split_into_tokens
-from gnmt_tf.graph.rules.words import CaseMap, WordTable
+from gnmt_tf.graph.rules.lexer import classify_characters, split_into_tokens
+from gnmt_tf.graph.rules.word_table import CaseMap, WordTable
 from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.rules.word_statistics import MAX_WORD_COUNT
 
@@ -125,7 +125,7 @@ def test_word_table_finds_every_word_of_a_full_profile():
     words = {"".join(rng.choices(string.ascii_lowercase, k=7)): index % 63 + 1 for index in range(MAX_WORD_COUNT)}
     table = WordTable(replace(make_profile(), word_flags=words), CaseMap(string.ascii_letters))
     codes = tf.constant(list(b"\0" + " ".join(words).encode() + b"\0"))
-    flags = table.look_up(split_into_tokens(codes, classify(codes))).flags.numpy()
+    flags = table.look_up(split_into_tokens(codes, classify_characters(codes))).flags.numpy()
     assert flags[flags > 0].tolist() == list(words.values())
 
 
@@ -346,8 +346,10 @@ def test_n_best_of_a_paragraph_are_the_best_sums(model, gap):
     model.script = lambda text: [(f"{text[:-1]}{'abcd'[rank]}.", score) for rank, score in enumerate(scores[text])]
     (ranked,) = model.translator.search([gap.join(scores)], n_best=4)
     expected = sorted(itertools.product(*map(model.script, scores)), key=lambda parts: -sum(s for _, s in parts))[:4]
-    assert [one.text for one in ranked] == [gap.join(text for text, _ in parts) for parts in expected]
-    assert [one.score for one in ranked] == pytest.approx([sum(score for _, score in parts) for parts in expected])
+    assert [hypothesis.text for hypothesis in ranked] == [gap.join(text for text, _ in parts) for parts in expected]
+    assert [hypothesis.score for hypothesis in ranked] == pytest.approx(
+        [sum(score for _, score in parts) for parts in expected]
+    )
 
 
 def test_n_best_list_has_distinct_texts_with_the_right_numbers(model):

@@ -16,11 +16,10 @@ from gnmt_tf.graph.ops import (
     get_segment_ids,
     sum_segments,
 )
-from gnmt_tf.graph.rules.hashing import hash_sequences, scramble
+from gnmt_tf.graph.rules.hashing import HASH_LIMIT, hash_sequences, mix_hash
 from gnmt_tf.graph.rules.lexer import TokenizedText, is_class, is_kind
-from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
 from gnmt_tf.text.rules import character_classes as classes
-from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
+from gnmt_tf.text.rules.token_patterns import CONTENT_KINDS, Kind
 
 CHECKED_SYMBOLS = classes.SYMBOLS + classes.OPENING_BRACKETS + classes.CLOSING_BRACKETS
 MAX_LOOP_PERIOD = 6  # words
@@ -67,15 +66,15 @@ def compute_checksums(
     is_significant = in_number & (is_digit | ((digits_before < digit_counts) & ((digits_before > 0) | is_sign)))
     hashes = hash_sequences(values * cast_to_int32(is_significant), digits_before, text.token_ids, token_count)
     is_affix = in_quantity & ~is_significant & tf.equal(values, _OTHER_VALUE)
-    affixes = sum_segments(scramble(text.codes) * cast_to_int32(is_affix), text.token_ids, token_count)
+    affixes = sum_segments(mix_hash(text.codes) * cast_to_int32(is_affix), text.token_ids, token_count)
 
     is_symbol = in_checked & ~in_number & is_class(text.classes, CHECKED_SYMBOLS)
     symbol_flags = cast_to_int32(is_symbol)
     first_symbols = tf.cumsum(sum_segments(symbol_flags, character_row_ids, row_count), exclusive=True)
     symbol_ranks = tf.cumsum(symbol_flags) - tf.gather(first_symbols, character_row_ids)
     checksums = Checksums(
-        numbers=sum_segments(scramble(hashes), row_ids, row_count),
-        quantities=sum_segments(scramble(hashes + tf.expand_dims(affixes, 1)), row_ids, row_count),
+        numbers=sum_segments(mix_hash(hashes), row_ids, row_count),
+        quantities=sum_segments(mix_hash(hashes + tf.expand_dims(affixes, 1)), row_ids, row_count),
         symbols=hash_sequences(text.codes * symbol_flags, symbol_ranks, character_row_ids, row_count),
     )
     return checksums, in_number, is_symbol
@@ -90,7 +89,7 @@ def find_repetitions(kinds: tf.Tensor, hashes: tf.Tensor) -> tf.Tensor:
     periods = np.arange(1, MAX_LOOP_PERIOD + 1, dtype=np.int32)[:, np.newaxis]
     lags = np.minimum(np.arange(MAX_LOOP_PERIOD + 1, dtype=np.int32), periods)
     padding = 2 * MAX_LOOP_PERIOD
-    padded = tf.concat([np.arange(padding, dtype=np.int32) + 2**22, keys], 0)
+    padded = tf.concat([np.arange(padding, dtype=np.int32) + HASH_LIMIT, keys], 0)
     windows = tf.reshape(tf.range(get_length(keys)), [-1, 1, 1]) + (padding - lags)
     differences = tf.reduce_max(tf.abs(tf.gather(padded, windows) - tf.gather(padded, windows - periods)), axis=2)
     is_repeated = tf.equal(tf.reduce_min(differences, axis=1), 0)

@@ -17,7 +17,7 @@ def hash_sequences(values: tf.Tensor, positions: tf.Tensor, ids: tf.Tensor, sequ
     return sum_segments(terms, ids, sequence_count) % HASH_LIMIT
 
 
-def scramble(hashes: tf.Tensor) -> tf.Tensor:
-    """A nonlinear function that keeps 0, so that a sum of scrambled hashes identifies a multiset of sequences."""
+def mix_hash(hashes: tf.Tensor) -> tf.Tensor:
+    """A nonlinear function that keeps 0, so that a sum of mixed hashes identifies a multiset of sequences."""
     reduced = hashes % 46_337
     return reduced * reduced % 1_000_003

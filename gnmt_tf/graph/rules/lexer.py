@@ -17,7 +17,7 @@ from gnmt_tf.graph.ops import (
 )
 from gnmt_tf.text.rules.automaton import START_STATE, build_automaton
 from gnmt_tf.text.rules.character_classes import CLASSES, get_class_ranges
-from gnmt_tf.text.rules.token_patterns import TokenKind
+from gnmt_tf.text.rules.token_patterns import Kind
 
 _BLOCK_WIDTH = 16
 
@@ -41,7 +41,7 @@ def _get_class_map() -> RangeMap:
     return RangeMap({start: CLASSES.index(name) for start, name in get_class_ranges().items()})
 
 
-def classify(codes: tf.Tensor) -> tf.Tensor:
+def classify_characters(codes: tf.Tensor) -> tf.Tensor:
     return _get_class_map()(codes)
 
 
@@ -49,10 +49,10 @@ def is_class(classes: tf.Tensor, names: str) -> tf.Tensor:
     return tf.gather(np.array([name in names for name in CLASSES]), classes)
 
 
-def is_kind(kinds: tf.Tensor, *expected: TokenKind) -> tf.Tensor:
+def is_kind(kinds: tf.Tensor, *expected: Kind) -> tf.Tensor:
     if len(expected) == 1:
         return tf.equal(kinds, int(expected[0]))
-    return tf.gather(np.isin(np.arange(len(TokenKind)), expected), kinds)
+    return tf.gather(np.isin(np.arange(len(Kind)), expected), kinds)
 
 
 def split_into_tokens(codes: tf.Tensor, classes: tf.Tensor) -> TokenizedText:
@@ -112,6 +112,6 @@ def _pack_automaton() -> _PackedAutomaton:
         block_ids=block_ids.ravel(),
         blocks=blocks.ravel(),
         blocks_per_state=transitions.shape[1] // _BLOCK_WIDTH,
-        kinds=np.where(has_match, automaton.kinds, TokenKind.PUNCTUATION)[order],
+        kinds=np.where(has_match, automaton.kinds, Kind.PUNCTUATION)[order],
         first_matching_state=int(np.sum(~has_match)),
     )

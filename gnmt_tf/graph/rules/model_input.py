@@ -15,11 +15,10 @@ from gnmt_tf.graph.ops import (
     sum_segments,
 )
 from gnmt_tf.graph.rules.lexer import Tokens, is_class, is_kind
-from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
-from gnmt_tf.graph.rules.source_analysis import NUMBER_KINDS, SYMBOL_KINDS, TAG_KINDS, AnalyzedSource, Sentences
+from gnmt_tf.graph.rules.source_analysis import AnalyzedSource, Sentences
 from gnmt_tf.graph.rules.utf8 import OMITTED, encode_utf8
 from gnmt_tf.text.rules import character_classes as classes
-from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
+from gnmt_tf.text.rules.token_patterns import CONTENT_KINDS, NUMBER_KINDS, SYMBOL_KINDS, TAG_KINDS, Kind
 from gnmt_tf.text.special_tokens import END, SPACE
 
 SPACES = " " + classes.NO_BREAK_SPACE
@@ -45,7 +44,7 @@ class ModelInput(NamedTuple):
 
 
 def build_model_input(source: AnalyzedSource, sentences: Sentences, max_sentinel_count: int) -> ModelInput:
-    """`sentences` is a subset of `source.sentences`, with `hides_numbers` and `hides_symbols` for this attempt."""
+    """`sentences` is a subset of `source.sentences`, with `masks_numbers` and `masks_symbols` for this attempt."""
     row_count = get_length(sentences.starts)
     body, sentinel_counts = _select_spans(source, sentences, max_sentinel_count)
     kinds, visible = body.tokens.kinds, find_indices(body.is_visible)
@@ -88,10 +87,10 @@ def _select_spans(
 ) -> tuple[BodyTokens, tf.Tensor]:
     indices, row_ids = expand_ranges(sentences.first_body_tokens, sentences.body_token_counts)
     tokens, is_protected = gather_nested((source.tokens, source.is_protected), indices)
-    hides_numbers, hides_symbols = gather_nested((sentences.hides_numbers, sentences.hides_symbols), row_ids)
+    masks_numbers, masks_symbols = gather_nested((sentences.masks_numbers, sentences.masks_symbols), row_ids)
     kinds = tokens.kinds
     is_span = (
-        is_protected | (hides_numbers & is_kind(kinds, *NUMBER_KINDS)) | (hides_symbols & is_kind(kinds, *SYMBOL_KINDS))
+        is_protected | (masks_numbers & is_kind(kinds, *NUMBER_KINDS)) | (masks_symbols & is_kind(kinds, *SYMBOL_KINDS))
     )
     is_spaced = is_class(
         tf.gather(source.classes, tf.stack([tokens.starts - 1, tokens.starts + tokens.lengths])), SPACES

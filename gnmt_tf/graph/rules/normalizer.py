@@ -21,6 +21,8 @@ from gnmt_tf.text.rules.character_folding import build_compositions, build_repla
 from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.special_tokens import SPACE, VERBATIM_END, VERBATIM_START
 
+_PLANE_SIZE = 0x10000  # a composition's key is `mark id * _PLANE_SIZE + base character`
+
 
 class SourceCharacters(NamedTuple):
     """Each is [characters]. A NUL precedes each input row, and one follows the last."""
@@ -36,7 +38,7 @@ class Normalizer:
         mark_ids = {mark: index for index, mark in enumerate(sorted({pair[1] for pair in compositions}), 1)}
         self._get_mark_id = RangeMap.from_items({ord(mark): index for mark, index in mark_ids.items()})
         self._get_composition = RangeMap.from_items(
-            {mark_ids[pair[1]] * 2**16 + ord(pair[0]): ord(result) for pair, result in compositions.items()}
+            {mark_ids[pair[1]] * _PLANE_SIZE + ord(pair[0]): ord(result) for pair, result in compositions.items()}
         )
         replacements = build_replacements(profile)
         self._get_replacement_id = RangeMap.from_items({ord(old): index for index, old in enumerate(replacements, 1)})
@@ -66,7 +68,9 @@ class Normalizer:
         """Apply NFC to the characters that the model knows. Each round merges one combining mark into each base."""
 
         def merge_marks(_: tf.Tensor, codes: tf.Tensor, offsets: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            merged = self._get_composition(self._get_mark_id(get_next(codes)) * 2**16 + tf.minimum(codes, 2**16 - 1))
+            merged = self._get_composition(
+                self._get_mark_id(get_next(codes)) * _PLANE_SIZE + tf.minimum(codes, _PLANE_SIZE - 1)
+            )
             kept = find_indices(tf.equal(get_previous(merged), 0))
             return tf.reduce_max(merged), *gather_nested((tf.where(merged > 0, merged, codes), offsets), kept)
 

@@ -7,13 +7,12 @@ import tensorflow as tf
 from gnmt_tf.graph.ops import count_in_segments, gather_nested, get_length, get_segment_ids
 from gnmt_tf.graph.rules.checksums import compute_checksums, find_repetitions
 from gnmt_tf.graph.rules.hashing import hash_sequences
-from gnmt_tf.graph.rules.lexer import Tokens, classify, is_class, is_kind, split_into_tokens
-from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
+from gnmt_tf.graph.rules.lexer import Tokens, classify_characters, is_class, is_kind, split_into_tokens
 from gnmt_tf.graph.rules.source_analysis import Sentences
 from gnmt_tf.graph.rules.utf8 import OMITTED, REPLACEMENT_CHARACTER, decode_utf8
-from gnmt_tf.graph.rules.words import CaseMap
+from gnmt_tf.graph.rules.word_table import CaseMap
 from gnmt_tf.text.rules import character_classes as classes
-from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
+from gnmt_tf.text.rules.token_patterns import CONTENT_KINDS, Kind
 from gnmt_tf.text.special_tokens import SPACE, VERBATIM_END, VERBATIM_START
 
 SOFT_SPACE = -2  # a space that merges with its neighbours, and is dropped at either end of a row
@@ -30,14 +29,14 @@ class ValidatedOutput(NamedTuple):
     row_ids: tf.Tensor  # [tokens]
     is_content: tf.Tensor  # [tokens]: a word, a number or a sentinel that has not been removed
     has_content: tf.Tensor  # [rows]
-    has_wrong_numbers: tf.Tensor  # [rows]
-    has_wrong_symbols: tf.Tensor  # [rows]
+    has_mismatched_numbers: tf.Tensor  # [rows]
+    has_mismatched_symbols: tf.Tensor  # [rows]
 
 
 def validate_output(data: tf.Tensor, origins: tf.Tensor, sentences: Sentences, case_map: CaseMap) -> ValidatedOutput:
     """`data` and `origins` come from the detokenizer. `sentences` has the source of each row."""
     codes, starts = decode_utf8(data)
-    character_classes = classify(codes)
+    character_classes = classify_characters(codes)
     is_control = ((codes > 8) & (codes < SPACE)) | ((codes >= 0x7F) & (codes < 0xA0))
     is_blank = is_control | tf.equal(codes, REPLACEMENT_CHARACTER) | is_class(character_classes, _INVISIBLE_CLASSES)
     is_separator = tf.equal(codes, 0)
@@ -47,8 +46,8 @@ def validate_output(data: tf.Tensor, origins: tf.Tensor, sentences: Sentences, c
 
     row_count = get_length(sentences.starts)
     row_ids = tf.minimum(get_segment_ids(tf.equal(token_codes, 0)), row_count - 1)
-    hides_numbers, hides_symbols, is_uppercase, allows_repetitions = gather_nested(
-        (sentences.hides_numbers, sentences.hides_symbols, sentences.is_uppercase, sentences.has_repetitions), row_ids
+    masks_numbers, masks_symbols, is_uppercase, allows_repetitions = gather_nested(
+        (sentences.masks_numbers, sentences.masks_symbols, sentences.is_uppercase, sentences.has_repetitions), row_ids
     )
     hashes = hash_sequences(codes, text.positions, text.token_ids, get_length(kinds))
     is_repetition = find_repetitions(kinds, hashes) & ~allows_repetitions
@@ -58,17 +57,17 @@ def validate_output(data: tf.Tensor, origins: tf.Tensor, sentences: Sentences, c
         for actual, expected in zip(checksums, sentences.checksums, strict=True)
     )
 
-    hides_numbers, hides_symbols, is_uppercase, is_repetition = gather_nested(
-        (hides_numbers, hides_symbols, is_uppercase, is_repetition), text.token_ids
+    masks_numbers, masks_symbols, is_uppercase, is_repetition = gather_nested(
+        (masks_numbers, masks_symbols, is_uppercase, is_repetition), text.token_ids
     )
     is_sentinel = is_class(character_classes, classes.SENTINEL)
-    is_blank |= (hides_numbers & in_number) | (hides_symbols & is_symbol) | is_sentinel
+    is_blank |= (masks_numbers & in_number) | (masks_symbols & is_symbol) | is_sentinel
     codes = tf.where(is_uppercase & ~in_number, case_map.to_uppercase(codes), codes)
     codes = tf.where(is_repetition, OMITTED, tf.where(is_blank, SOFT_SPACE, codes))
 
     is_content = is_kind(kinds, *CONTENT_KINDS) & (tf.gather(codes, text.tokens.starts) > 0)
     (content_counts,) = count_in_segments([is_content], row_ids, row_count)
-    has_right_numbers = has_same_numbers & (has_same_quantities | ~sentences.has_quantities)
+    has_valid_numbers = has_same_numbers & (has_same_quantities | ~sentences.has_quantities)
     return ValidatedOutput(
         codes=codes,
         origins=tf.gather(origins, starts),
@@ -77,6 +76,6 @@ def validate_output(data: tf.Tensor, origins: tf.Tensor, sentences: Sentences, c
         row_ids=row_ids,
         is_content=is_content | is_kind(kinds, Kind.SENTINEL),
         has_content=content_counts > 0,
-        has_wrong_numbers=sentences.has_numbers & ~sentences.hides_numbers & ~has_right_numbers,
-        has_wrong_symbols=~sentences.hides_symbols & ~has_same_symbols,
+        has_mismatched_numbers=sentences.has_numbers & ~sentences.masks_numbers & ~has_valid_numbers,
+        has_mismatched_symbols=~sentences.masks_symbols & ~has_same_symbols,
     )

@@ -18,7 +18,7 @@ from gnmt_tf.graph.ops import (
     run_loop,
     sum_segments,
 )
-from gnmt_tf.graph.rules.lexer import classify, is_class
+from gnmt_tf.graph.rules.lexer import classify_characters, is_class
 from gnmt_tf.graph.rules.source_analysis import AnalyzedSource
 from gnmt_tf.graph.rules.utf8 import encode_utf8
 from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
@@ -79,7 +79,7 @@ def assemble_paragraphs(
         (sentences.starts, gap_lengths, sentences.body_ends, ends, is_joined), sentence_ids
     )
     last_codes = tf.gather(buffer.codes, tf.maximum(get_previous(chosen.ends) - 1, 0))
-    needs_space = ~is_class(classify(last_codes), _UNSPACED_ENDS)
+    needs_space = ~is_class(classify_characters(last_codes), _UNSPACED_ENDS)
     gap_starts = tf.where(is_joined, get_length(buffer.codes), starts)
     gap_lengths = tf.where(is_joined, cast_to_int32(needs_space), gap_lengths)
     indices, _ = expand_ranges(

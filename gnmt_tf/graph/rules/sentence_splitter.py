@@ -14,16 +14,16 @@ from gnmt_tf.graph.ops import (
     sum_segments,
 )
 from gnmt_tf.graph.rules.lexer import Tokens, is_kind
-from gnmt_tf.graph.rules.words import Words
+from gnmt_tf.graph.rules.word_table import Words
+from gnmt_tf.limits import INPUT_BYTES
 from gnmt_tf.text.rules.source_profile import SourceProfile
-from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
+from gnmt_tf.text.rules.token_patterns import CONTENT_KINDS, Kind
 from gnmt_tf.text.rules.word_statistics import WordFlags
 
-CONTENT_KINDS = Kind.WORD, Kind.NUMBER, Kind.QUANTITY, Kind.PROTECTED, Kind.SENTINEL
 _TRAILING_KINDS = Kind.QUOTE, Kind.CLOSING_BRACKET, Kind.CLOSING_TAG, Kind.EMPHASIS, Kind.EMOJI, Kind.COMMA
 _LABEL_END_KINDS = Kind.CLAUSE_END, Kind.CLOSING_BRACKET, Kind.EMPHASIS, Kind.EMOJI  # as in `Warning: Do not go.`
 _CUT_PRIORITIES = {Kind.PERIOD: 3, Kind.EXCLAMATION: 4, Kind.ELLIPSIS: 4, Kind.CLAUSE_END: 4, Kind.COMMA: 3}
-_PRIORITY_SCALE = 2**12
+_PRIORITY_SCALE = 4 * INPUT_BYTES  # exceeds any distance within an input row
 
 
 def find_sentence_starts(tokens: Tokens, words: Words, byte_offsets: tf.Tensor, profile: SourceProfile) -> tf.Tensor:
@@ -63,25 +63,25 @@ def _find_sentence_ends(tokens: Tokens, words: Words, profile: SourceProfile) ->
         may_abbreviate |= is_number
     may_abbreviate, is_whole_word = gather_nested((may_abbreviate, is_known & (tokens.lengths > 2)), before)
     is_lowercase = words.has_lowercase & ~words.is_capitalized
-    surely_starts = has_capital & words.has_flag(WordFlags.COMMON) & (tokens.lengths > 1)
-    next_is_lowercase, next_is_number, next_surely_starts, next_is_known_capital = gather_nested(
-        (is_lowercase, is_number, surely_starts, has_capital & is_known), after
+    is_sentence_initial = has_capital & words.has_flag(WordFlags.COMMON) & (tokens.lengths > 1)
+    next_is_lowercase, next_is_number, next_is_sentence_initial, next_is_known_capital = gather_nested(
+        (is_lowercase, is_number, is_sentence_initial, has_capital & is_known), after
     )
     is_adjacent = tf.equal(after, tf.range(get_length(kinds)) + 1)
     is_quoted = is_kind(get_next(kinds), *_TRAILING_KINDS)  # as in `"Where?" he asked.`
 
-    is_doubtful = next_is_lowercase | next_is_number
+    is_ambiguous = next_is_lowercase | next_is_number
     period_ends = tf.where(
         is_adjacent,
         tf.gather(is_known, before) & ~may_abbreviate & next_is_known_capital,
-        next_surely_starts | (~may_abbreviate & (~is_doubtful | (is_whole_word & ~is_quoted))),
+        next_is_sentence_initial | (~may_abbreviate & (~is_ambiguous | (is_whole_word & ~is_quoted))),
     )
     return (
         is_kind(kinds, Kind.FULL_STOP)
         | (is_kind(kinds, Kind.PERIOD) & period_ends)
         | (is_kind(kinds, Kind.EXCLAMATION) & ~(next_is_lowercase & is_quoted))
         | (is_kind(kinds, Kind.ELLIPSIS) & next_is_known_capital)
-        | (is_kind(kinds, Kind.SPACE) & is_kind(get_previous(kinds), *_LABEL_END_KINDS) & next_surely_starts)
+        | (is_kind(kinds, Kind.SPACE) & is_kind(get_previous(kinds), *_LABEL_END_KINDS) & next_is_sentence_initial)
     )
 
 

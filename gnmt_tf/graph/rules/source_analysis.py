@@ -12,21 +12,17 @@ from gnmt_tf.graph.ops import (
     find_indices,
     get_length,
     get_segment_ids,
+    sum_segments,
 )
 from gnmt_tf.graph.rules.checksums import Checksums, compute_checksums, find_repetitions
-from gnmt_tf.graph.rules.lexer import TokenizedText, Tokens, classify, is_class, is_kind, split_into_tokens
+from gnmt_tf.graph.rules.lexer import TokenizedText, Tokens, classify_characters, is_class, is_kind, split_into_tokens
 from gnmt_tf.graph.rules.normalizer import Normalizer, SourceCharacters
 from gnmt_tf.graph.rules.sentence_splitter import find_sentence_starts
 from gnmt_tf.graph.rules.utf8 import OMITTED
-from gnmt_tf.graph.rules.words import CaseMap, WordTable
+from gnmt_tf.graph.rules.word_table import CaseMap, WordTable
 from gnmt_tf.text.rules import character_classes as classes
 from gnmt_tf.text.rules.source_profile import SourceProfile
-from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
-
-NUMBER_KINDS = Kind.NUMBER, Kind.QUANTITY
-TAG_KINDS = Kind.OPENING_TAG, Kind.CLOSING_TAG, Kind.EMPTY_TAG
-SYMBOL_KINDS = Kind.OPENING_BRACKET, Kind.CLOSING_BRACKET, Kind.EMPHASIS, Kind.EMOJI, Kind.SYMBOL
-PROTECTED_KINDS = *TAG_KINDS, Kind.PROTECTED, Kind.ENTITY
+from gnmt_tf.text.rules.token_patterns import NUMBER_KINDS, PROTECTED_KINDS, SYMBOL_KINDS, Kind
 
 
 class Sentences(NamedTuple):
@@ -42,8 +38,8 @@ class Sentences(NamedTuple):
     has_repetitions: tf.Tensor
     has_numbers: tf.Tensor
     has_quantities: tf.Tensor
-    hides_numbers: tf.Tensor  # from the first attempt on
-    hides_symbols: tf.Tensor
+    masks_numbers: tf.Tensor  # from the first attempt on
+    masks_symbols: tf.Tensor
     checksums: Checksums
 
 
@@ -90,20 +86,13 @@ class SourceAnalyzer:
         is_number, is_symbol = is_kind(kinds, *NUMBER_KINDS), is_kind(kinds, *SYMBOL_KINDS)
         is_protected = is_kind(kinds, *PROTECTED_KINDS) | (has_unknown & ~is_number & ~is_symbol)
 
-        masks = [
-            is_kind(kinds, Kind.WORD) & ~is_protected,
-            find_repetitions(kinds, words.hashes),
-            is_number,
-            is_kind(kinds, Kind.QUANTITY),
-            is_number & has_unknown,
-            (is_symbol & has_unknown) | is_kind(kinds, *PROTECTED_KINDS, Kind.EMPHASIS),
-            is_kind(kinds, Kind.QUOTE),
-            is_kind(kinds, Kind.OPENING_BRACKET),
-            is_kind(kinds, Kind.CLOSING_BRACKET),
-        ]
-        *counts, quote_counts, opening_counts, closing_counts = count_in_segments(masks, sentence_ids, sentence_count)
-        has_words, has_repetitions, has_numbers, has_quantities, has_unknown_numbers, has_markup = (
-            count > 0 for count in counts
+        def count_tokens(mask: tf.Tensor) -> tf.Tensor:
+            return sum_segments(cast_to_int32(mask), sentence_ids, sentence_count)
+
+        has_words = count_tokens(is_kind(kinds, Kind.WORD) & ~is_protected) > 0
+        has_markup = count_tokens((is_symbol & has_unknown) | is_kind(kinds, *PROTECTED_KINDS, Kind.EMPHASIS)) > 0
+        quote_counts, opening_counts, closing_counts = (
+            count_tokens(is_kind(kinds, kind)) for kind in (Kind.QUOTE, Kind.OPENING_BRACKET, Kind.CLOSING_BRACKET)
         )
 
         # A quotation mark whose partner is in another sentence degrades the translation, so it stays outside the body.
@@ -123,18 +112,18 @@ class SourceAnalyzer:
             body_token_counts=end_tokens - first_body_tokens,
             needs_translation=has_words,
             is_uppercase=restored.is_uppercase,
-            has_repetitions=has_repetitions,
-            has_numbers=has_numbers,
-            has_quantities=has_quantities,
-            hides_numbers=has_unknown_numbers,
-            hides_symbols=has_markup | tf.not_equal(opening_counts, closing_counts),
+            has_repetitions=count_tokens(find_repetitions(kinds, words.hashes)) > 0,
+            has_numbers=count_tokens(is_number) > 0,
+            has_quantities=count_tokens(is_kind(kinds, Kind.QUANTITY)) > 0,
+            masks_numbers=count_tokens(is_number & has_unknown) > 0,
+            masks_symbols=has_markup | tf.not_equal(opening_counts, closing_counts),
             checksums=checksums,
         )
         characters = characters._replace(codes=codes)
         return AnalyzedSource(characters, text.classes, restored.apostrophes, tokens, is_protected, sentences)
 
     def _split_into_tokens(self, codes: tf.Tensor) -> TokenizedText:
-        character_classes = classify(codes)
+        character_classes = classify_characters(codes)
         is_letter = is_class(character_classes, classes.LETTERS + classes.UNSPACED_LETTER)
         is_unknown = is_letter & (codes > 127) & tf.equal(self._is_known(self._case_map.to_lowercase(codes)), 0)
         character_classes = tf.where(is_unknown, classes.CLASSES.index(classes.UNKNOWN_LETTER), character_classes)

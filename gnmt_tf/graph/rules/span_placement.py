@@ -20,18 +20,20 @@ from gnmt_tf.graph.ops import (
     interleave,
     sum_segments,
 )
-from gnmt_tf.graph.rules.lexer import Tokens, classify, is_class, is_kind
+from gnmt_tf.graph.rules.lexer import Tokens, classify_characters, is_class, is_kind
 from gnmt_tf.graph.rules.model_input import SPACES, BodyTokens
 from gnmt_tf.graph.rules.output_validation import SOFT_SPACE, ValidatedOutput
-from gnmt_tf.graph.rules.sentence_splitter import CONTENT_KINDS
 from gnmt_tf.graph.rules.source_analysis import AnalyzedSource
 from gnmt_tf.graph.rules.utf8 import OMITTED
+from gnmt_tf.limits import INPUT_BYTES, OUTPUT_BYTES
 from gnmt_tf.text.rules import character_classes as classes
-from gnmt_tf.text.rules.token_patterns import TokenKind as Kind
+from gnmt_tf.text.rules.token_patterns import CONTENT_KINDS, Kind
 from gnmt_tf.text.special_tokens import SENTINELS
 
-_FAR = 2**24  # beyond any index
-_SORT_SCALE = 2**13  # a sort key is `position * _SORT_SCALE + tie-breaker`
+_RANK_BITS, _GROUP_BITS = 11, 2  # a sort key is the position, the group at that position, then the source rank
+_GROUP_SCALE, _POSITION_SCALE = 1 << _RANK_BITS, 1 << _RANK_BITS + _GROUP_BITS
+_MAX_DISTANCE, _MAX_WORD_COUNT = 2 * INPUT_BYTES, 4 * OUTPUT_BYTES
+_MAX_INDEX = 2**30  # exceeds any index, sort key or cost
 _WORD_CLASSES = classes.WORD_CHARACTERS + classes.UNSPACED_LETTER
 # A span that touched one of these would read as another number or name.
 _JOINING_CLASSES = (
@@ -48,7 +50,7 @@ class _Spans(NamedTuple):
     is_nominal: tf.Tensor
     directions: tf.Tensor  # 1 opens a pair, -1 closes one, 0 stands alone
     previous_visible: tf.Tensor  # the last character that the model saw before the span, or -1
-    next_visible: tf.Tensor  # the first one after it, or _FAR
+    next_visible: tf.Tensor  # the first one after it, or _MAX_INDEX
     attaches_right: tf.Tensor  # for a span that stands alone
     follows_content: tf.Tensor  # no visible word comes after it
 
@@ -74,38 +76,39 @@ def insert_spans(
     )
     span_indices, row_ids = expand_ranges(first_spans, span_counts)
     spans = gather_nested(_describe_spans(source, body), span_indices)
-    peers, is_peer = _index_row_members(span_counts, row_ids)
+    row_span_indices, is_row_span = _index_row_members(span_counts, row_ids)
     words = _align_sentinels(_gather_words(output, row_ids, row_count), spans, row_ids, row_count)
     separators = find_indices(tf.equal(output.token_codes, 0))
     first_tokens = gather_nested(output.tokens, tf.gather(separators, row_ids) + 1)
     row_starts = first_tokens.starts + first_tokens.lengths * cast_to_int32(is_kind(first_tokens.kinds, Kind.SPACE))
     row_ends = tf.gather(output.tokens.starts, tf.gather(separators, row_ids + 1))
 
-    partners = _find_partners(spans.directions, peers, is_peer)
+    partners = _find_partners(spans.directions, row_span_indices, is_row_span)
     positions, attaches_right, is_at_sentinel = _find_positions(spans, partners, words, row_starts, row_ends)
-    ranks = tf.range(get_length(row_ids)) - peers[:, 0]
+    ranks = tf.range(get_length(row_ids)) - row_span_indices[:, 0]
     # At one position, spans that attach to the left come first, and a sentinel's span comes last.
-    keys = (
-        (positions - row_starts) * _SORT_SCALE
-        + tf.where(is_at_sentinel, 2, cast_to_int32(attaches_right)) * 2**11
-        + ranks
-    )
+    groups = tf.where(is_at_sentinel, 2, cast_to_int32(attaches_right))
+    keys = (positions - row_starts) * _POSITION_SCALE + groups * _GROUP_SCALE + ranks
 
     # Where pairs would cross, the row's spans keep their source order instead.
-    is_crossing = _find_crossings(spans.directions, partners, keys, peers, is_peer)
+    is_crossing = _find_crossings(spans.directions, partners, keys, row_span_indices, is_row_span)
     is_reordered = tf.gather(count_in_segments([is_crossing], row_ids, row_count)[0], row_ids) > 0
-    is_earlier_mark = is_peer & (peers <= _to_column(tf.range(get_length(keys)))) & ~tf.gather(is_at_sentinel, peers)
-    ordered_keys = (
-        tf.reduce_max(tf.gather(keys, peers) * cast_to_int32(is_earlier_mark), axis=1) // 2**11 * 2**11 + ranks
+    is_earlier_mark = (
+        is_row_span
+        & (row_span_indices <= _to_column(tf.range(get_length(keys))))
+        & ~tf.gather(is_at_sentinel, row_span_indices)
     )
-    keys = tf.where(is_reordered & ~is_at_sentinel, ordered_keys, keys)
+    max_keys = tf.reduce_max(tf.gather(keys, row_span_indices) * cast_to_int32(is_earlier_mark), axis=1)
+    keys = tf.where(is_reordered & ~is_at_sentinel, max_keys // _GROUP_SCALE * _GROUP_SCALE + ranks, keys)
 
-    sorted_indices = peers[:, 0] + tf.reduce_sum(
-        cast_to_int32(is_peer & (tf.gather(keys, peers) < _to_column(keys))), 1
+    sorted_indices = row_span_indices[:, 0] + tf.reduce_sum(
+        cast_to_int32(is_row_span & (tf.gather(keys, row_span_indices) < _to_column(keys))), 1
     )
     order = sum_segments(tf.range(get_length(keys)), sorted_indices, get_length(keys))
-    return _splice(
-        source, output, *gather_nested((spans, row_starts + keys // _SORT_SCALE, attaches_right, is_at_sentinel), order)
+    return _splice_spans(
+        source,
+        output,
+        *gather_nested((spans, row_starts + keys // _POSITION_SCALE, attaches_right, is_at_sentinel), order),
     )
 
 
@@ -143,7 +146,7 @@ def _describe_spans(source: AnalyzedSource, body: BodyTokens) -> _Spans:
             is_kind(tokens.kinds, Kind.EMPHASIS), emphasis_directions, tf.gather(directions, tokens.kinds)
         ),
         previous_visible=tf.where(has_previous, previous.starts + previous.lengths - 1, -1),
-        next_visible=tf.where(has_next, following.starts, _FAR),
+        next_visible=tf.where(has_next, following.starts, _MAX_INDEX),
         attaches_right=~has_previous | (~follows_content & (~follows_word | (is_prefix & ~is_nominal))),
         follows_content=follows_content,
     )
@@ -177,16 +180,16 @@ def _index_row_members(member_counts: tf.Tensor, row_ids: tf.Tensor) -> tuple[tf
     return firsts + tf.minimum(columns, tf.maximum(counts - 1, 0)), columns < counts
 
 
-def _find_partners(directions: tf.Tensor, peers: tf.Tensor, is_peer: tf.Tensor) -> tf.Tensor:
+def _find_partners(directions: tf.Tensor, row_span_indices: tf.Tensor, is_row_span: tf.Tensor) -> tf.Tensor:
     """Return the span that completes each span's pair. A span without one is its own partner."""
     indices = tf.range(get_length(directions))
     depths = tf.cumsum(directions) + cast_to_int32(directions < 0)
-    distances = (peers - _to_column(indices)) * _to_column(directions)
-    is_match = tf.equal(tf.gather(depths, peers), _to_column(depths)) & (
-        tf.gather(directions, peers) * _to_column(directions) < 0
+    distances = (row_span_indices - _to_column(indices)) * _to_column(directions)
+    is_match = tf.equal(tf.gather(depths, row_span_indices), _to_column(depths)) & (
+        tf.gather(directions, row_span_indices) * _to_column(directions) < 0
     )
-    distances = tf.reduce_min(tf.where(is_peer & is_match & (distances > 0), distances, _FAR), axis=1)
-    return indices + directions * distances * cast_to_int32(distances < _FAR)
+    distances = tf.reduce_min(tf.where(is_row_span & is_match & (distances > 0), distances, _MAX_INDEX), axis=1)
+    return indices + directions * distances * cast_to_int32(distances < _MAX_INDEX)
 
 
 def _find_positions(
@@ -200,7 +203,9 @@ def _find_positions(
         is_opening, spans.next_visible, tf.where(has_partner, tf.gather(spans.next_visible, partners), 0)
     )
     last_inside = tf.where(
-        is_closing, spans.previous_visible, tf.where(has_partner, tf.gather(spans.previous_visible, partners), _FAR - 1)
+        is_closing,
+        spans.previous_visible,
+        tf.where(has_partner, tf.gather(spans.previous_visible, partners), _MAX_INDEX - 1),
     )
     is_pair = (is_opening | is_closing) & (first_inside <= last_inside)
     first_words, last_words = _find_enclosed_words(words, first_inside, last_inside)
@@ -218,12 +223,12 @@ def _find_positions(
         attaches_right, batch_gather(words.starts, word_indices), batch_gather(words.ends, word_indices)
     )
     is_first = (spans.previous_visible < 0) & (~is_pair | (is_opening & (word_indices < 1)))
-    is_last = (spans.next_visible >= _FAR) & (~is_pair | (is_closing & (word_indices >= last_valid)))
+    is_last = (spans.next_visible >= _MAX_INDEX) & (~is_pair | (is_closing & (word_indices >= last_valid)))
     positions = tf.where(is_first, row_starts, tf.where(is_last, row_ends, positions))
 
     is_sentinel = words.is_valid & tf.equal(words.codes, _to_column(spans.sentinels))
-    sentinel_positions = tf.reduce_min(tf.where(is_sentinel, words.starts, _FAR), axis=1)
-    is_at_sentinel = sentinel_positions < _FAR
+    sentinel_positions = tf.reduce_min(tf.where(is_sentinel, words.starts, _MAX_INDEX), axis=1)
+    is_at_sentinel = sentinel_positions < _MAX_INDEX
     positions = tf.clip_by_value(tf.where(is_at_sentinel, sentinel_positions, positions), row_starts, row_ends)
     return positions, attaches_right, is_at_sentinel
 
@@ -241,37 +246,40 @@ def _find_enclosed_words(words: _Words, first_inside: tf.Tensor, last_inside: tf
     centers = _to_column(tf.where(inside_counts[:, -1] > 0, median, nearest))
     columns, gains = tf.range(tf.shape(is_inside)[1]), 5 * inside_flags - 2
     sums = tf.cumsum(gains, axis=1)
-    first_words = tf.argmax(tf.where(columns <= centers, gains - sums, -_FAR), axis=1, output_type=tf.int32)
-    return first_words, tf.argmax(tf.where(columns >= centers, sums, -_FAR), axis=1, output_type=tf.int32)
+    first_words = tf.argmax(tf.where(columns <= centers, gains - sums, -_MAX_INDEX), axis=1, output_type=tf.int32)
+    return first_words, tf.argmax(tf.where(columns >= centers, sums, -_MAX_INDEX), axis=1, output_type=tf.int32)
 
 
 def _find_nearest_word(words: _Words, anchors: tf.Tensor, looks_right: tf.Tensor) -> tf.Tensor:
     """Return the word whose origin is nearest to each anchor on the given side. A tie goes to the outermost word."""
     signs = _to_column(2 * cast_to_int32(looks_right) - 1)
-    distances = tf.clip_by_value((words.origins - _to_column(anchors)) * signs, -(2**11), 2**11)
-    costs = tf.where(distances < 0, 2**11 - distances, distances) * 2**14 + tf.range(tf.shape(distances)[1]) * signs
-    return tf.argmax(tf.where(words.is_valid, -costs, -(2**30)), axis=1, output_type=tf.int32)
+    distances = tf.clip_by_value((words.origins - _to_column(anchors)) * signs, -_MAX_DISTANCE, _MAX_DISTANCE)
+    costs = tf.where(distances < 0, _MAX_DISTANCE - distances, distances) * _MAX_WORD_COUNT
+    costs += tf.range(tf.shape(distances)[1]) * signs
+    return tf.argmax(tf.where(words.is_valid, -costs, -_MAX_INDEX), axis=1, output_type=tf.int32)
 
 
 def _find_crossings(
-    directions: tf.Tensor, partners: tf.Tensor, keys: tf.Tensor, peers: tf.Tensor, is_peer: tf.Tensor
+    directions: tf.Tensor, partners: tf.Tensor, keys: tf.Tensor, row_span_indices: tf.Tensor, is_row_span: tf.Tensor
 ) -> tf.Tensor:
     """Return whether each mark's pair encloses other marks in the output than it does in the source."""
     indices = tf.range(get_length(keys))
     has_partner = tf.not_equal(partners, indices)
 
     def find_enclosed(own: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
-        far = tf.where(has_partner, tf.gather(own, partners), directions * 2**28)
+        partner_values = tf.where(has_partner, tf.gather(own, partners), directions * _MAX_INDEX)
         signs = _to_column(directions)
-        return (signs * others > signs * _to_column(own)) & (signs * others < signs * _to_column(far))
+        return (signs * others > signs * _to_column(own)) & (signs * others < signs * _to_column(partner_values))
 
-    is_different = tf.not_equal(find_enclosed(indices, peers), find_enclosed(keys, tf.gather(keys, peers)))
-    is_mark = is_peer & tf.not_equal(tf.gather(directions, peers), 0)
+    is_different = tf.not_equal(
+        find_enclosed(indices, row_span_indices), find_enclosed(keys, tf.gather(keys, row_span_indices))
+    )
+    is_mark = is_row_span & tf.not_equal(tf.gather(directions, row_span_indices), 0)
     is_reversed = (tf.gather(keys, partners) - keys) * directions < 0
     return is_reversed | (tf.reduce_max(cast_to_int32(is_mark & is_different), axis=1) > 0)
 
 
-def _splice(
+def _splice_spans(
     source: AnalyzedSource,
     output: ValidatedOutput,
     spans: _Spans,
@@ -305,11 +313,11 @@ def _splice(
     adjacent = tf.gather(
         text_codes, tf.minimum(get_segment_ids(is_text) + cast_to_int32(is_after), get_length(text_codes) - 1)
     )
-    adjacent_classes = classify(tf.maximum(adjacent, 0))
+    adjacent_classes = classify_characters(tf.maximum(adjacent, 0))
     would_join = tf.where(
         is_before, is_class(adjacent_classes, _JOINING_CLASSES), is_class(adjacent_classes, classes.WORD_CHARACTERS)
     )
-    keeps_space = is_class(classify(codes), SPACES) & ~is_at_sentinel & tf.equal(is_after, attaches_right)
+    keeps_space = is_class(classify_characters(codes), SPACES) & ~is_at_sentinel & tf.equal(is_after, attaches_right)
     is_space = keeps_space | (is_nominal & would_join & tf.not_equal(adjacent, codes))
     return tf.where(is_before | is_after, tf.where(is_space, SOFT_SPACE, OMITTED), codes), origins
 

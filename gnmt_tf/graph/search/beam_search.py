@@ -109,7 +109,9 @@ def beam_search(
 
         def take_step(beam: _Beam, length: tf.Tensor) -> tuple[_Beam, tf.Tensor]:
             probabilities, attention, state = step(beam.ids, beam.state, active_context)
-            beam = _advance(beam._replace(state=state), probabilities, attention, length, active_limits, parameters)
+            beam = _advance_beam(
+                beam._replace(state=state), probabilities, attention, length, active_limits, parameters
+            )
             return beam, length + 1
 
         beam, length = run_loop(
@@ -142,7 +144,7 @@ def beam_search(
     return results.to_result(max_lengths)
 
 
-def _advance(
+def _advance_beam(
     beam: _Beam,
     probabilities: tf.Tensor,
     attention: tf.Tensor,

@@ -12,6 +12,7 @@ from gnmt_tf.graph.ops import batch_gather, gather_from_table
 from gnmt_tf.graph.search.beam_search import beam_search
 from gnmt_tf.graph.search.hypotheses import BeamSearchResult
 from gnmt_tf.graph.search.shortlist import FullVocabulary, Shortlist
+from gnmt_tf.limits import EXTRA_OUTPUT_PIECES, compute_max_output_length
 from gnmt_tf.text.lexicon import Lexicon
 from gnmt_tf.text.special_tokens import END, PAD, SENTINELS
 from gnmt_tf.text.vocabulary import Vocabulary
@@ -19,8 +20,7 @@ from gnmt_tf.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from gnmt_tf.model.gnmt import GNMT
 
-EXTRA_OUTPUT_PIECES = 6  # beyond twice the source's length, or short sentences would be cut
-EXTRA_SPELLED_OUTPUT_PIECES = 40  # the same, where one rare word may take a piece for each letter
+EXTRA_SPELLED_OUTPUT_PIECES = 40  # replaces EXTRA_OUTPUT_PIECES where a rare word takes a piece for each letter
 # A piece's category is 0 if it is always allowed, a sentinel's number, or one of these.
 _DIGIT, _BRACKET, _FORBIDDEN = range(len(SENTINELS) + 1, len(SENTINELS) + 4)
 _SENTINEL_ONE_HOTS = np.eye(_FORBIDDEN + 1, len(SENTINELS), -1, np.float32)  # by category; zero for the others
@@ -45,7 +45,7 @@ class ModelSearch:
         counts_bytes = vocabulary.segmentation == "character"
         self._piece_lengths = np.array([len(piece) for piece in vocabulary.pieces]) if counts_bytes else None
         self._categories = np.array(
-            [_categorize(spelling.decode(errors="ignore")) for spelling in vocabulary.spellings]
+            [_get_piece_category(spelling.decode(errors="ignore")) for spelling in vocabulary.spellings]
         )
         self._categories[[PAD, END]] = _FORBIDDEN
         self._output_vocabulary: Any = Shortlist(lexicon) if lexicon else FullVocabulary(len(vocabulary))
@@ -76,7 +76,7 @@ class ModelSearch:
             is_repeated = tf.reduce_max(sentinels * used_sentinels, axis=2, keepdims=True)
             factors = tf.maximum(1 - is_repeated, REPEATED_SENTINEL_FACTOR)
             next_state = states, tf.maximum(used_sentinels, sentinels)
-            return _average(probabilities) * factors, _average(attentions), next_state
+            return _average_tensors(probabilities) * factors, _average_tensors(attentions), next_state
 
         source_mask = tf.minimum(source, 1)
         lengths = (
@@ -101,7 +101,7 @@ class ModelSearch:
             (piece_ids, members),
             source_mask=tf.cast(source_mask, tf.float32),
             continuation_mask=tf.cast(is_allowed, tf.float32),
-            max_lengths=2 * (tf.reduce_sum(lengths, axis=1) - 1) + (self._extra_pieces + 1),  # END is not doubled
+            max_lengths=compute_max_output_length(tf.reduce_sum(lengths, axis=1), self._extra_pieces) + 1,  # with END
             end_id=output_vocabulary.end_id,
             beam_size=beam_size,
             n_best=n_best,
@@ -112,7 +112,7 @@ class ModelSearch:
         return result._replace(ids=batch_gather(piece_ids, result.ids))
 
 
-def _categorize(spelling: str) -> int:
+def _get_piece_category(spelling: str) -> int:
     if sentinels := re.findall(f"[{SENTINELS}]", spelling):
         return ord(max(sentinels))
     return _DIGIT if re.search(r"\d", spelling) else _BRACKET if re.search(r"[()\[\]{}]", spelling) else 0
@@ -124,5 +124,5 @@ def _allow_categories(sentinel_counts: tf.Tensor, forbids_digits: tf.Tensor, for
     return tf.concat([allows_sentinels, tf.stack([~forbids_digits, ~forbids_brackets, sentinel_counts < 0], 1)], 1)
 
 
-def _average(tensors: list[tf.Tensor]) -> tf.Tensor:
+def _average_tensors(tensors: list[tf.Tensor]) -> tf.Tensor:
     return sum(tensors[1:], tensors[0]) / len(tensors) if len(tensors) > 1 else tensors[0]

@@ -4,17 +4,17 @@ import re
 from functools import cache
 
 from gnmt_tf.text.rules.character_classes import COMBINING_MARK, convert_to_classes
-from gnmt_tf.text.rules.token_patterns import TOKEN_PATTERNS, TokenKind
+from gnmt_tf.text.rules.token_patterns import TOKEN_PATTERNS, Kind
 
 _ATOMIC_KINDS = {
-    TokenKind.BREAK,
-    TokenKind.NUMBER,
-    TokenKind.QUANTITY,
-    TokenKind.PROTECTED,
-    TokenKind.OPENING_TAG,
-    TokenKind.CLOSING_TAG,
-    TokenKind.EMPTY_TAG,
-    TokenKind.ENTITY,
+    Kind.BREAK,
+    Kind.NUMBER,
+    Kind.QUANTITY,
+    Kind.PROTECTED,
+    Kind.OPENING_TAG,
+    Kind.CLOSING_TAG,
+    Kind.EMPTY_TAG,
+    Kind.ENTITY,
 }
 
 

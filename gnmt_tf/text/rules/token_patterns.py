@@ -8,7 +8,7 @@ from gnmt_tf.text.rules import character_classes as classes
 from gnmt_tf.text.special_tokens import VERBATIM_END, VERBATIM_START
 
 
-class TokenKind(IntEnum):
+class Kind(IntEnum):
     PUNCTUATION = 0
     BREAK = auto()  # a line break, a tab, ` | ` or a block tag, with the indentation and list markers after it
     SPACE = auto()
@@ -36,8 +36,15 @@ class TokenKind(IntEnum):
     FULL_STOP = auto()  # of a script in which it can only end a sentence
 
 
+CONTENT_KINDS = Kind.WORD, Kind.NUMBER, Kind.QUANTITY, Kind.PROTECTED, Kind.SENTINEL
+NUMBER_KINDS = Kind.NUMBER, Kind.QUANTITY
+TAG_KINDS = Kind.OPENING_TAG, Kind.CLOSING_TAG, Kind.EMPTY_TAG
+SYMBOL_KINDS = Kind.OPENING_BRACKET, Kind.CLOSING_BRACKET, Kind.EMPHASIS, Kind.EMOJI, Kind.SYMBOL
+PROTECTED_KINDS = *TAG_KINDS, Kind.PROTECTED, Kind.ENTITY
+
+
 class TokenPattern(NamedTuple):
-    kind: TokenKind
+    kind: Kind
     regex: str
     excluded_next: str = ""  # classes that may not follow a match
 
@@ -87,57 +94,55 @@ _LIST_MARKER = f"[-*+•>{classes.DASH}]|#+|>+|[0-9]{{1,3}}[.)]|[a-zA-Z]\\)|\\((
 
 # The longest match wins. Among matches of equal length, the first one in this list does.
 TOKEN_PATTERNS = [
-    TokenPattern(TokenKind.BREAK, f"[\0\n\r\t]{_SPACE}*(({_LIST_MARKER}){_SPACE}+)*"),
-    TokenPattern(TokenKind.BREAK, f"{classes.ROW_START}|</?({_BLOCK_TAG_NAMES})([ /\n]{_TAG_REST})?>"),
-    TokenPattern(TokenKind.BREAK, f"{_SPACE}+\\|{_SPACE}+"),
-    TokenPattern(TokenKind.SPACE, f"{_SPACE}+"),
-    TokenPattern(TokenKind.SENTINEL, classes.SENTINEL),
-    TokenPattern(TokenKind.PROTECTED, f"{VERBATIM_START}[^\0{VERBATIM_END}{classes.ROW_START}]*{VERBATIM_END}"),
-    TokenPattern(TokenKind.PROTECTED, f"{_UNKNOWN_WORD}((,? |-){_UNKNOWN_WORD})*", _WORD_END),
-    TokenPattern(TokenKind.WORD, f"{_WORD}|{classes.UNSPACED_LETTER}{classes.COMBINING_MARK}*"),
-    TokenPattern(TokenKind.QUANTITY, f"{_SIGN}({_CURRENCY}|[#§]){_SPACE}?{_SIGN}{_DIGITS}([kKmMB]|bn)?", _WORD_END),
-    TokenPattern(TokenKind.QUANTITY, f"{_SIGN}{_DIGITS}{_SPACE}?({_CURRENCY}|%|{classes.FRACTION})", "0123456789"),
-    TokenPattern(TokenKind.QUANTITY, f"{_SIGN}{_DIGITS}{_SPACE}?{_UNIT}", _WORD_END + "'"),
-    TokenPattern(TokenKind.QUANTITY, classes.FRACTION),
-    TokenPattern(TokenKind.NUMBER, f"{_SIGN}{_DIGITS}|{_TELEPHONE}", "0123456789"),
-    TokenPattern(TokenKind.NUMBER, f"(({_LETTER}+-?)|{_SIGN}){_SEPARATED_DIGITS}({_LETTER}+({_SEPARATED_DIGITS})?)*"),
-    TokenPattern(TokenKind.PROTECTED, f"({_URL_START}){_URL_TAIL}|({_PATH_START})({_URL_TAIL})?"),
-    TokenPattern(TokenKind.PROTECTED, f"{_FILE_NAME}(/{_URL_TAIL})?", _WORD_END),
-    TokenPattern(TokenKind.PROTECTED, f"({_ALPHANUMERIC}|[_+%-])({_ALPHANUMERIC}|[._+%'-])*@{_NAME}(\\.{_NAME})+"),
-    TokenPattern(TokenKind.PROTECTED, f"``?`?[^`{_LINE_ENDS}]+``?`?|<(code|kbd|var|samp)>{_TAG_REST}</[a-z]+>"),
-    TokenPattern(TokenKind.PROTECTED, f"[$#%]?\\{{{_BRACE_TEXT}\\}}"),
-    TokenPattern(TokenKind.PROTECTED, f"{_PRINTF}|<{_PRINTF}>|{_QUOTE}({_PRINTF}|\\{{{_BRACE_TEXT}\\}}){_QUOTE}"),
-    TokenPattern(TokenKind.PROTECTED, f"--[a-z]{_NAME}(={_NAME})?|-[a-zA-Z]", _WORD_END),
+    TokenPattern(Kind.BREAK, f"[\0\n\r\t]{_SPACE}*(({_LIST_MARKER}){_SPACE}+)*"),
+    TokenPattern(Kind.BREAK, f"{classes.ROW_START}|</?({_BLOCK_TAG_NAMES})([ /\n]{_TAG_REST})?>"),
+    TokenPattern(Kind.BREAK, f"{_SPACE}+\\|{_SPACE}+"),
+    TokenPattern(Kind.SPACE, f"{_SPACE}+"),
+    TokenPattern(Kind.SENTINEL, classes.SENTINEL),
+    TokenPattern(Kind.PROTECTED, f"{VERBATIM_START}[^\0{VERBATIM_END}{classes.ROW_START}]*{VERBATIM_END}"),
+    TokenPattern(Kind.PROTECTED, f"{_UNKNOWN_WORD}((,? |-){_UNKNOWN_WORD})*", _WORD_END),
+    TokenPattern(Kind.WORD, f"{_WORD}|{classes.UNSPACED_LETTER}{classes.COMBINING_MARK}*"),
+    TokenPattern(Kind.QUANTITY, f"{_SIGN}({_CURRENCY}|[#§]){_SPACE}?{_SIGN}{_DIGITS}([kKmMB]|bn)?", _WORD_END),
+    TokenPattern(Kind.QUANTITY, f"{_SIGN}{_DIGITS}{_SPACE}?({_CURRENCY}|%|{classes.FRACTION})", "0123456789"),
+    TokenPattern(Kind.QUANTITY, f"{_SIGN}{_DIGITS}{_SPACE}?{_UNIT}", _WORD_END + "'"),
+    TokenPattern(Kind.QUANTITY, classes.FRACTION),
+    TokenPattern(Kind.NUMBER, f"{_SIGN}{_DIGITS}|{_TELEPHONE}", "0123456789"),
+    TokenPattern(Kind.NUMBER, f"(({_LETTER}+-?)|{_SIGN}){_SEPARATED_DIGITS}({_LETTER}+({_SEPARATED_DIGITS})?)*"),
+    TokenPattern(Kind.PROTECTED, f"({_URL_START}){_URL_TAIL}|({_PATH_START})({_URL_TAIL})?"),
+    TokenPattern(Kind.PROTECTED, f"{_FILE_NAME}(/{_URL_TAIL})?", _WORD_END),
+    TokenPattern(Kind.PROTECTED, f"({_ALPHANUMERIC}|[_+%-])({_ALPHANUMERIC}|[._+%'-])*@{_NAME}(\\.{_NAME})+"),
+    TokenPattern(Kind.PROTECTED, f"``?`?[^`{_LINE_ENDS}]+``?`?|<(code|kbd|var|samp)>{_TAG_REST}</[a-z]+>"),
+    TokenPattern(Kind.PROTECTED, f"[$#%]?\\{{{_BRACE_TEXT}\\}}"),
+    TokenPattern(Kind.PROTECTED, f"{_PRINTF}|<{_PRINTF}>|{_QUOTE}({_PRINTF}|\\{{{_BRACE_TEXT}\\}}){_QUOTE}"),
+    TokenPattern(Kind.PROTECTED, f"--[a-z]{_NAME}(={_NAME})?|-[a-zA-Z]", _WORD_END),
     # These take the hyphen of `plan-B` and `3-D`, which would otherwise start a command-line option.
-    TokenPattern(TokenKind.WORD, f"{_WORD}-[a-zA-Z]", _WORD_END),
-    TokenPattern(TokenKind.NUMBER, "[0-9]+-[a-zA-Z]", _WORD_END),
-    TokenPattern(TokenKind.PROTECTED, f"%[0-9]+|%[A-Z_]{{2,}}%|\\[[A-Z][A-Z0-9_]+\\]|[$@#]{_IDENTIFIER}"),
-    TokenPattern(TokenKind.PROTECTED, f":[a-z_]{{2,}}:?|[a-zA-Z0-9]+(_+[a-zA-Z0-9]+)+|{_IDENTIFIER}\\(\\)"),
-    TokenPattern(TokenKind.PROTECTED, f"\\{{{_BRACE_TEXT}(\\{{{_BRACE_TEXT}\\}}{_BRACE_TEXT})+\\}}"),
-    TokenPattern(TokenKind.PROTECTED, "[A-Z][a-zA-Z]+(\\+[a-zA-Z0-9]+)+"),  # a keyboard shortcut
+    TokenPattern(Kind.WORD, f"{_WORD}-[a-zA-Z]", _WORD_END),
+    TokenPattern(Kind.NUMBER, "[0-9]+-[a-zA-Z]", _WORD_END),
+    TokenPattern(Kind.PROTECTED, f"%[0-9]+|%[A-Z_]{{2,}}%|\\[[A-Z][A-Z0-9_]+\\]|[$@#]{_IDENTIFIER}"),
+    TokenPattern(Kind.PROTECTED, f":[a-z_]{{2,}}:?|[a-zA-Z0-9]+(_+[a-zA-Z0-9]+)+|{_IDENTIFIER}\\(\\)"),
+    TokenPattern(Kind.PROTECTED, f"\\{{{_BRACE_TEXT}(\\{{{_BRACE_TEXT}\\}}{_BRACE_TEXT})+\\}}"),
+    TokenPattern(Kind.PROTECTED, "[A-Z][a-zA-Z]+(\\+[a-zA-Z0-9]+)+"),  # a keyboard shortcut
+    TokenPattern(Kind.PROTECTED, "v?[0-9]+\\.[0-9]+(\\.[0-9]+[-+][a-z]|-(rc|alpha|beta))[a-z0-9]*([-.+][a-z0-9]+)*"),
+    TokenPattern(Kind.APOSTROPHE_ENTITY, "&(#0?39|#x27|apos|rsquo|#8217);"),
+    TokenPattern(Kind.ENTITY, _ENTITY),
+    TokenPattern(Kind.PROTECTED, f"{_LETTER}*(&[a-zA-Z](acute|grave|uml|circ|tilde|cedil|zlig);{_LETTER}*)+"),
+    TokenPattern(Kind.EMPTY_TAG, f"<[a-zA-Z]{_TAG_REST}/>|<(img|input|wbr|!|\\?){_TAG_REST}>|\x1b\\[[0-9;]*m"),
+    TokenPattern(Kind.PROTECTED, f"<({_URL_START}){_TAG_REST}>|<[^<>@ {_LINE_ENDS}]+@[^<> {_LINE_ENDS}]+>"),
+    TokenPattern(Kind.OPENING_TAG, f"<[a-zA-Z0-9][a-zA-Z0-9:._-]*([ \n]{_TAG_REST})?>"),
+    TokenPattern(Kind.CLOSING_TAG, f"</[a-zA-Z0-9:._-]* *>|\\]\\(({_URL_CHARACTER}|{_URL_GROUP})*\\)"),
+    TokenPattern(Kind.OPENING_BRACKET, f"{_any_of(classes.OPENING_BRACKETS)}|!\\["),
+    TokenPattern(Kind.CLOSING_BRACKET, _any_of(classes.CLOSING_BRACKETS)),
+    TokenPattern(Kind.EMPHASIS, "\\*+|_+|~~"),
     TokenPattern(
-        TokenKind.PROTECTED, "v?[0-9]+\\.[0-9]+(\\.[0-9]+[-+][a-z]|-(rc|alpha|beta))[a-z0-9]*([-.+][a-z0-9]+)*"
+        Kind.EMOJI, f"({classes.EMOJI}|[#*0-9{classes.SYMBOL}]{classes.JOINER})[{classes.EMOJI}{classes.JOINER}]*"
     ),
-    TokenPattern(TokenKind.APOSTROPHE_ENTITY, "&(#0?39|#x27|apos|rsquo|#8217);"),
-    TokenPattern(TokenKind.ENTITY, _ENTITY),
-    TokenPattern(TokenKind.PROTECTED, f"{_LETTER}*(&[a-zA-Z](acute|grave|uml|circ|tilde|cedil|zlig);{_LETTER}*)+"),
-    TokenPattern(TokenKind.EMPTY_TAG, f"<[a-zA-Z]{_TAG_REST}/>|<(img|input|wbr|!|\\?){_TAG_REST}>|\x1b\\[[0-9;]*m"),
-    TokenPattern(TokenKind.PROTECTED, f"<({_URL_START}){_TAG_REST}>|<[^<>@ {_LINE_ENDS}]+@[^<> {_LINE_ENDS}]+>"),
-    TokenPattern(TokenKind.OPENING_TAG, f"<[a-zA-Z0-9][a-zA-Z0-9:._-]*([ \n]{_TAG_REST})?>"),
-    TokenPattern(TokenKind.CLOSING_TAG, f"</[a-zA-Z0-9:._-]* *>|\\]\\(({_URL_CHARACTER}|{_URL_GROUP})*\\)"),
-    TokenPattern(TokenKind.OPENING_BRACKET, f"{_any_of(classes.OPENING_BRACKETS)}|!\\["),
-    TokenPattern(TokenKind.CLOSING_BRACKET, _any_of(classes.CLOSING_BRACKETS)),
-    TokenPattern(TokenKind.EMPHASIS, "\\*+|_+|~~"),
-    TokenPattern(
-        TokenKind.EMOJI, f"({classes.EMOJI}|[#*0-9{classes.SYMBOL}]{classes.JOINER})[{classes.EMOJI}{classes.JOINER}]*"
-    ),
-    TokenPattern(TokenKind.EMOJI, "[:;]-?[)(DP]", _WORD_END),
-    TokenPattern(TokenKind.SYMBOL, f"{_any_of(classes.SYMBOLS + VERBATIM_START + VERBATIM_END)}|[-=]>|<[-=]|>=|\\+\\+"),
-    TokenPattern(TokenKind.QUOTE, _QUOTE),
-    TokenPattern(TokenKind.COMMA, f"[,{classes.WIDE_COMMA}]"),
-    TokenPattern(TokenKind.CLAUSE_END, f"[;:{classes.DASH}]"),
-    TokenPattern(TokenKind.PERIOD, "\\."),
-    TokenPattern(TokenKind.ELLIPSIS, "[.…]+"),
-    TokenPattern(TokenKind.EXCLAMATION, "[!?]+"),
-    TokenPattern(TokenKind.FULL_STOP, f"{classes.FULL_STOP}+"),
+    TokenPattern(Kind.EMOJI, "[:;]-?[)(DP]", _WORD_END),
+    TokenPattern(Kind.SYMBOL, f"{_any_of(classes.SYMBOLS + VERBATIM_START + VERBATIM_END)}|[-=]>|<[-=]|>=|\\+\\+"),
+    TokenPattern(Kind.QUOTE, _QUOTE),
+    TokenPattern(Kind.COMMA, f"[,{classes.WIDE_COMMA}]"),
+    TokenPattern(Kind.CLAUSE_END, f"[;:{classes.DASH}]"),
+    TokenPattern(Kind.PERIOD, "\\."),
+    TokenPattern(Kind.ELLIPSIS, "[.…]+"),
+    TokenPattern(Kind.EXCLAMATION, "[!?]+"),
+    TokenPattern(Kind.FULL_STOP, f"{classes.FULL_STOP}+"),
 ]

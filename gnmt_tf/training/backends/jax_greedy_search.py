@@ -9,14 +9,13 @@ import keras
 import numpy as np
 
 from gnmt_tf.data.batching import pad_sentences
+from gnmt_tf.limits import compute_max_output_length
 from gnmt_tf.model.gnmt import GNMT
 from gnmt_tf.text.special_tokens import END, PAD
 from gnmt_tf.text.vocabulary import Vocabulary
 
 ROW_COUNT = 128
 MIN_SOURCE_LENGTH = 64  # sources are padded to a power of 2 from this length on, so that few shapes are compiled
-MAX_LENGTH_RATIO = 2
-EXTRA_OUTPUT_PIECES = 6
 
 
 class GreedyTranslator:
@@ -43,8 +42,8 @@ class GreedyTranslator:
     def _search(self, values: list[jax.Array], source: jax.Array) -> jax.Array:
         """source [rows, length] -> the output ids [rows, output length], padded and without END."""
         model, (row_count, source_length) = self._model, source.shape
-        piece_counts = jnp.sum(source != PAD, axis=1, keepdims=True) - 1
-        max_lengths = MAX_LENGTH_RATIO * piece_counts + EXTRA_OUTPUT_PIECES
+        piece_counts = jnp.sum(source != PAD, axis=1, keepdims=True)
+        max_lengths = compute_max_output_length(piece_counts)
 
         def decode_step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             is_active, time, previous_ids, state, outputs = carry
@@ -55,6 +54,6 @@ class GreedyTranslator:
 
         with keras.StatelessScope(list(zip(model.variables, values, strict=True))):
             memory = model.encode(source)
-            outputs = jnp.full((row_count, MAX_LENGTH_RATIO * source_length + EXTRA_OUTPUT_PIECES), PAD, jnp.int32)
-            carry = (piece_counts > 0, 0, outputs[:, :1], model.get_initial_state(row_count, 1), outputs)
+            outputs = jnp.full((row_count, compute_max_output_length(source_length) + 1), PAD, jnp.int32)
+            carry = (piece_counts > 1, 0, outputs[:, :1], model.get_initial_state(row_count, 1), outputs)
             return jax.lax.while_loop(lambda carry: carry[0].any(), decode_step, carry)[-1]

@@ -12,7 +12,7 @@ from gnmt_tf.graph.rules.utf8 import OMITTED
 from gnmt_tf.text.rules import character_classes as classes
 from gnmt_tf.text.rules.character_folding import get_apostrophe
 from gnmt_tf.text.rules.source_profile import SourceProfile
-from gnmt_tf.text.rules.token_patterns import TokenKind
+from gnmt_tf.text.rules.token_patterns import Kind
 from gnmt_tf.text.rules.word_statistics import APOSTROPHE_SHIFT, WordFlags
 
 _FLAGS_LIMIT = 2**10  # a table entry is `second hash * _FLAGS_LIMIT + flags`
@@ -70,7 +70,7 @@ class WordTable:
         self._get_entry = RangeMap({key: second * _FLAGS_LIMIT + flags for key, second, flags in entries})
 
     def look_up(self, text: TokenizedText) -> Words:
-        token_count, is_word = get_length(text.tokens.kinds), is_kind(text.tokens.kinds, TokenKind.WORD)
+        token_count, is_word = get_length(text.tokens.kinds), is_kind(text.tokens.kinds, Kind.WORD)
         lowercase = self._case_map.to_lowercase(self._replace_backticks(text.codes))
         hashes = hash_sequences(lowercase, text.positions, text.token_ids, token_count)
         entries = self._get_entry(_compute_keys(hashes, self._multiplier))
@@ -92,7 +92,7 @@ class WordTable:
     ) -> RestoredText:
         """Rewrite capitals, title case and stressed words as the training text has them. Lowercase letters stay."""
         kinds = text.tokens.kinds
-        is_word, is_known = is_kind(kinds, TokenKind.WORD), words.has_flag(WordFlags.KNOWN)
+        is_word, is_known = is_kind(kinds, Kind.WORD), words.has_flag(WordFlags.KNOWN)
         is_name, is_acronym = words.has_flag(WordFlags.CAPITALIZED), words.has_flag(WordFlags.ACRONYM)
         word_counts = tf.cumsum(tf.cast(is_word, tf.int32), exclusive=True)
         sentence_word_counts = sum_segments(tf.cast(is_word, tf.int32), sentence_ids, sentence_count)
@@ -127,11 +127,11 @@ class WordTable:
         codes = tf.where(
             is_recased & (text.positions >= capital_counts), self._case_map.to_lowercase(text.codes), text.codes
         )
-        codes = tf.where(is_kind(kinds, TokenKind.WORD), self._replace_backticks(codes), codes)
+        codes = tf.where(is_kind(kinds, Kind.WORD), self._replace_backticks(codes), codes)
         escaped = tf.where(text.positions > 0, OMITTED, self._apostrophe)
         is_missing = tf.equal(text.positions, apostrophe_indices) & (apostrophe_indices > 0)
         return RestoredText(
-            codes=tf.where(is_kind(kinds, TokenKind.APOSTROPHE_ENTITY), escaped, codes),
+            codes=tf.where(is_kind(kinds, Kind.APOSTROPHE_ENTITY), escaped, codes),
             apostrophes=tf.where(is_missing, self._apostrophe, OMITTED),
             is_uppercase=is_uppercase,
         )

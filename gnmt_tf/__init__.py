@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from gnmt_tf import layers as layers
     from gnmt_tf.config import load_settings as load_settings
     from gnmt_tf.data.augmentation import Augmenter as Augmenter
-    from gnmt_tf.data.batching import make_batches as make_batches
     from gnmt_tf.data.corpus import Corpus as Corpus
     from gnmt_tf.data.corpus import read_pairs as read_pairs
+    from gnmt_tf.data.datasets import make_batches as make_batches
     from gnmt_tf.documents.translation import translate_document as translate_document
     from gnmt_tf.errors import UserError as UserError
     from gnmt_tf.inference.scorer import Scorer as Scorer
@@ -47,7 +47,7 @@ _MODULES = {
     "Vocabulary": "text.vocabulary",
     "distill": "training.distill",
     "load_settings": "config",
-    "make_batches": "data.batching",
+    "make_batches": "data.datasets",
     "read_pairs": "data.corpus",
     "refine": "training.refine",
     "save_run": "training.save_run",

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import batched, count
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import joblib
 import numpy as np
@@ -48,19 +48,24 @@ class ChunkEncoder(NamedTuple):
     vocabulary: Vocabulary
     max_pieces: int
     augmenter: Augmenter | None = None
+    use_tensorflow: bool = False
 
-    def encode(self, pairs: Sequence[Pair], seed: int) -> tuple[int, EncodedPairs]:
-        """Return the number of `pairs` after augmentation, and the usable ones encoded."""
-        pairs = list(self.augmenter.varied(pairs, seed)) if self.augmenter else pairs
-        return len(pairs), segment_pairs(pairs, self.vocabulary, self.max_pieces)
+    def augment(self, pairs: Sequence[Pair], seed: int) -> Sequence[Pair]:
+        return list(self.augmenter.varied(pairs, seed)) if self.augmenter else pairs
+
+    def segment(self, pairs: Sequence[Pair]) -> tuple[int, EncodedPairs]:
+        """Return the number of `pairs`, and the usable ones encoded."""
+        return len(pairs), segment_pairs(pairs, self.vocabulary, self.max_pieces, use_tensorflow=self.use_tensorflow)
 
 
-def write_epochs(data: TrainingData, vocabulary: Vocabulary, settings: Settings, directory: Path) -> ShardSet:
+def write_epochs(
+    data: TrainingData, vocabulary: Vocabulary, settings: Settings, directory: Path, *, use_tensorflow: bool = False
+) -> ShardSet:
     """Write the shards that a run cycles through. Each epoch is augmented differently, to prevent memorization."""
     text, training = settings.text, settings.training
 
     def write_epoch(epoch: int) -> ShardSet:
-        encoder = ChunkEncoder(vocabulary, text.max_pieces, data.augmenter if text.augment else None)
+        encoder = ChunkEncoder(vocabulary, text.max_pieces, data.augmenter if text.augment else None, use_tensorflow)
         return write_shards(data.iter_pairs(epoch), data.epoch_pair_count, encoder, directory, epoch)
 
     shards = write_epoch(0)
@@ -111,17 +116,21 @@ def write_shards(
 def _encode_in_parallel(
     corpus: Iterable[Pair], expected_pair_count: int, encoder: ChunkEncoder, epoch: int
 ) -> Iterator[tuple[int, EncodedPairs]]:
-    """Yield `encoder.encode` of each chunk of `corpus`, in order. A small corpus stays in this process."""
+    """Augment and segment each chunk of `corpus`, in order. A small corpus stays in this process."""
     process_count = max(min(joblib.cpu_count(), expected_pair_count // MIN_PAIRS_PER_PROCESS), 1)
     parallel = joblib.Parallel(process_count, return_as="generator", idle_worker_timeout=WORKER_IDLE_TIMEOUT_SECONDS)
     serialized = pickle.dumps(encoder)
     chunks = enumerate(batched(corpus, CHUNK_PAIRS, strict=False), epoch << 32)
-    yield from parallel(joblib.delayed(_encode_chunk)(serialized, chunk, seed) for seed, chunk in chunks)
+    results = parallel(joblib.delayed(_process_chunk)(serialized, chunk, seed) for seed, chunk in chunks)
+    yield from map(encoder.segment, results) if encoder.use_tensorflow else results
     _deserialize_encoder.cache_clear()
 
 
-def _encode_chunk(serialized_encoder: bytes, pairs: Sequence[Pair], seed: int) -> tuple[int, EncodedPairs]:
-    return _deserialize_encoder(serialized_encoder).encode(pairs, seed)
+def _process_chunk(serialized_encoder: bytes, pairs: Sequence[Pair], seed: int) -> Any:
+    """A worker leaves tf.text's segmenting to its parent, because importing TensorFlow takes longer."""
+    encoder = _deserialize_encoder(serialized_encoder)
+    pairs = encoder.augment(pairs, seed)
+    return pairs if encoder.use_tensorflow else encoder.segment(pairs)
 
 
 @lru_cache(1)

@@ -7,7 +7,8 @@ from itertools import groupby
 # Unicode's White_Space property, and NUL, which pads the input of an export.
 WHITE_SPACE = "\0\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 NO_BREAK_SPACES = "\xa0\u202f"  # one of these alone is spelling, as before a French question mark
-_IRREGULAR_SPACE = re.compile(f"[{WHITE_SPACE}]{{2,}}|[{re.sub(f'[ {NO_BREAK_SPACES}]', '', WHITE_SPACE)}]")
+IRREGULAR_SPACE_PATTERN = f"[{WHITE_SPACE}]{{2,}}|[{re.sub(f'[ {NO_BREAK_SPACES}]', '', WHITE_SPACE)}]"
+_IRREGULAR_SPACE = re.compile(IRREGULAR_SPACE_PATTERN)
 _LONG_TEXT_LENGTH = 4096
 _POSSIBLE_MARK_RUN = re.compile(r"[^\w\s]{256,}")
 

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import keras
+
 from gnmt_tf.config import Settings
 from gnmt_tf.config.budget import TimeBudget, estimate_step_seconds
 from gnmt_tf.console import log_message
@@ -13,7 +15,6 @@ from gnmt_tf.data.shards import ShardSet, write_epochs
 from gnmt_tf.data.training_data import TrainingData
 from gnmt_tf.metrics import make_bleu_scorer
 from gnmt_tf.run_directory import RunDirectory
-from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.vocabulary import Vocabulary
 from gnmt_tf.training.backends.base import TrainingBackend
 from gnmt_tf.training.checkpoint import TrainingState
@@ -47,9 +48,7 @@ def prepare_corpus_artifacts(run: RunDirectory, data: TrainingData, warm_start: 
         if run.has_vocabulary():
             vocabulary = run.load_vocabulary()
         elif warm_start:
-            vocabulary, profile = warm_start.vocabulary, SourceProfile.learn(sample)
-            profile = profile.merge(vocabulary.get_source_profile()) if warm_start.inherits_weights else profile
-            vocabulary = vocabulary.with_source_profile(profile)
+            vocabulary = warm_start.inherit_vocabulary(text, sample)
         else:
             vocabulary = Vocabulary.learn(sample, text.vocabulary_size, text.segmentation)
         if run.has_weights() and not run.has_vocabulary():
@@ -75,7 +74,9 @@ def prepare_trainer(
     metadata, vocabulary = run.load_metadata(), run.load_vocabulary()
     training, total_steps = metadata.settings.training, metadata.total_steps
     with _create_shards_directory(run) as shards_key:
-        shards = write_epochs(data, vocabulary, metadata.settings, run.shards_path(shards_key))
+        use_tensorflow = keras.backend.backend() == "tensorflow" and not vocabulary.has_whole_words
+        shards_path = run.shards_path(shards_key)
+        shards = write_epochs(data, vocabulary, metadata.settings, shards_path, use_tensorflow=use_tensorflow)
         backend.build(run, warm_start, shards_key)
         if not total_steps and not training.max_minutes:
             total_steps = shards.compute_step_count(training)

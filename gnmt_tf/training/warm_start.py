@@ -1,22 +1,27 @@
 """What a new run inherits from a parent run or export, which it only reads."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from gnmt_tf.config import Settings
+from gnmt_tf.config import Settings, TextSettings
 from gnmt_tf.errors import UserError
 from gnmt_tf.files import compute_digest
 from gnmt_tf.inference.translator import BUNDLED_MODEL
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.text.lexicon import Lexicon
+from gnmt_tf.text.pairs import Pair
+from gnmt_tf.text.rules.source_profile import SourceProfile
 from gnmt_tf.text.special_tokens import PAD
 from gnmt_tf.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from gnmt_tf.inference.embedded_run import EmbeddedRun
+    from gnmt_tf.model.gnmt import GNMT
 
 # The other `text` and `model` settings define the vocabulary or the architecture.
 WARM_START_MUTABLE_KEYS = {
@@ -26,6 +31,13 @@ WARM_START_MUTABLE_KEYS = {
     "model.label_smoothing",
     "model.consistency",
     "model.product_dtype",
+}
+GROWABLE_KEYS = {
+    "text.vocabulary_size",
+    "model.width",
+    "model.encoder_layers",
+    "model.decoder_layers",
+    "model.attention_width",
 }
 BUNDLED_NAME = "bundled"  # names the bundled model, unless a file or directory has this name
 
@@ -97,6 +109,29 @@ class WarmStart:
 
         return list(load_model(RunDirectory(self.path).model_path).get_weights())
 
+    def initialize_model(self, model: GNMT, vocabulary: Vocabulary) -> None:
+        """Make `model` compute what the parent does. It may be larger, and `vocabulary` may have further pieces."""
+        from gnmt_tf.model.gnmt import GNMT
+        from gnmt_tf.model.growth import copy_into_larger_model
+
+        parent = GNMT(len(self.vocabulary), **self.settings.model.model_dump())
+        parent.set_weights(self.load_weights())
+        new_pieces = vocabulary.learned[len(self.vocabulary.learned) :]
+        copy_into_larger_model(parent, model, list(map(self.vocabulary.split_piece, new_pieces)))
+
+    def inherit_vocabulary(self, text: TextSettings, sample: Sequence[Pair]) -> Vocabulary:
+        """Return the vocabulary of a run with the settings `text`, whose corpus has the `sample`."""
+        vocabulary, profile = self.vocabulary, SourceProfile.learn(sample)
+        if self.inherits_weights:
+            profile = profile.merge(vocabulary.get_source_profile())
+            if text.vocabulary_size != self.settings.text.vocabulary_size:
+                vocabulary = vocabulary.extend(sample, text.vocabulary_size)
+        return vocabulary.with_source_profile(profile)
+
+    def is_smaller_than(self, settings: Settings) -> bool:
+        parent_values, values = self.settings.to_flat_dict(), settings.to_flat_dict()
+        return any(values[key] != parent_values[key] for key in GROWABLE_KEYS)
+
     def inherit_settings(self, settings: Settings) -> Settings:
         """Fill unset `settings` from the parent. Reject those that conflict with its vocabulary or weights."""
         parent_values = self.settings.to_flat_dict()
@@ -107,22 +142,35 @@ class WarmStart:
         if self.inherits_weights and (tokenizer := parent_values["training.bleu_tokenizer"]) != "13a":
             inherited["training.bleu_tokenizer"] = tokenizer
         requested = settings.to_flat_dict(exclude_unset=True)
+        parent_sizes = parent_values | {"text.vocabulary_size": len(self.vocabulary)}
         conflicts = [
             f"{key} is {inherited[key]}, not {value}"
             for key, value in requested.items()
             if key.startswith(("text.", "model."))
             and key not in WARM_START_MUTABLE_KEYS
             and value != inherited.get(key, value)
+            and not (self.inherits_weights and key in GROWABLE_KEYS and value > parent_sizes[key])
         ]
         if conflicts:
-            raise UserError(f"In {self.path}, {', '.join(conflicts)}. Omit these settings, which are inherited.")
-        return Settings.from_flat_dict(inherited | requested)
+            advice = " A size may only increase." * self.inherits_weights
+            raise UserError(
+                f"In {self.path}, {', '.join(conflicts)}. Omit these settings, which are inherited.{advice}"
+            )
+        values = inherited | requested
+        for key in ("model.encoder_layers", "model.decoder_layers") if self.inherits_weights else ():
+            if values[key] > inherited[key] and (values["model.residuals_from"] or math.inf) > inherited[key] + 1:
+                raise UserError(
+                    f"{key}={values[key]} adds a layer to {self.path} that has no residual connection, because "
+                    f"model.residuals_from is {values['model.residuals_from']}. Omit {key}, or use --vocabulary-from."
+                )
+        return Settings.from_flat_dict(values)
 
 
 def merge_lexicons(first: Lexicon, second: Lexicon) -> Lexicon:
-    """Return a lexicon whose shortlists are the union of those of `first` and `second`."""
+    """Return a lexicon whose shortlists are the union of those of `first` and `second`, which may have more pieces."""
     common_ids = np.concatenate([first.common_ids, second.common_ids[~np.isin(second.common_ids, first.common_ids)]])
-    candidate_ids = np.concatenate([first.candidate_ids, second.candidate_ids], axis=1)
+    first_ids = np.pad(first.candidate_ids, [(0, len(second.candidate_ids) - len(first.candidate_ids)), (0, 0)])
+    candidate_ids = np.concatenate([first_ids, second.candidate_ids], axis=1)
     candidate_ids[np.isin(candidate_ids, common_ids)] = PAD
     candidate_ids.sort(axis=1)
     candidate_ids[:, :-1][candidate_ids[:, :-1] == candidate_ids[:, 1:]] = PAD

@@ -9,7 +9,7 @@ from toy import make_toy_pairs, write_pairs
 
 from gnmt_tf import Corpus, UserError, Vocabulary, make_batches
 from gnmt_tf.config import Settings
-from gnmt_tf.data import batching, buckets, shards
+from gnmt_tf.data import buckets, datasets, shards
 from gnmt_tf.data.augmentation import Augmenter
 from gnmt_tf.data.batching import Batcher, EncodedPairs
 from gnmt_tf.data.shards import repeat_batches
@@ -48,7 +48,7 @@ def count_pieces(batch):
 
 def test_epoch_holds_each_usable_pair_once_in_a_new_order(vocabulary):
     dataset = make_batches(UNUSABLE_PAIRS + PAIRS, vocabulary, batch_pieces=100)
-    assert dataset.cardinality() > batching.BATCHES_PER_TRANSFER
+    assert dataset.cardinality() > 64
     assert dataset.element_spec == ((tf.TensorSpec([None, None], tf.int32),) * 2, tf.TensorSpec([None, None], tf.int32))
     first, second = (decode_pairs(read_batches(dataset), vocabulary) for _ in range(2))
     assert Counter(first) == Counter(second) == Counter(PAIRS)
@@ -64,7 +64,7 @@ def test_batches_are_full_with_little_padding(vocabulary):
 
 @pytest.mark.parametrize("as_tuples", [True, False])
 def test_dataset_of_string_pairs_is_streamed(vocabulary, monkeypatch, as_tuples):
-    monkeypatch.setattr(batching, "STREAM_WINDOW_PAIRS", 500)
+    monkeypatch.setattr(datasets, "STREAM_WINDOW_PAIRS", 500)
     pairs = tf.data.Dataset.from_tensor_slices(PAIRS + UNUSABLE_PAIRS)  # the last window has no usable pair
     pairs = pairs.map(lambda pair: (pair[0], pair[1])) if as_tuples else pairs
     dataset = make_batches(pairs, vocabulary, batch_pieces=300)
@@ -72,6 +72,19 @@ def test_dataset_of_string_pairs_is_streamed(vocabulary, monkeypatch, as_tuples)
     assert Counter(first) == Counter(second) == Counter(PAIRS)
     assert first != second
     assert len(read_batches(make_batches(pairs.repeat(), vocabulary).take(3))) == 3
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_iterator_resumes_from_a_checkpoint(vocabulary, tmp_path, is_streamed):
+    dataset = make_batches(tf.data.Dataset.from_tensor_slices(PAIRS) if is_streamed else PAIRS, vocabulary, 2000)
+    iterator = iter(dataset)
+    next(iterator)
+    checkpoint = tf.train.Checkpoint(iterator=iterator)
+    path = checkpoint.write(tmp_path / "iterator")  # fails if the pipeline has a Python callback
+    expected = [source.numpy() for (source, _), _ in iterator]
+    checkpoint.read(path)
+    assert len(expected) > 3
+    np.testing.assert_equal([source.numpy() for (source, _), _ in iterator], expected)
 
 
 @pytest.mark.parametrize(
@@ -139,19 +152,19 @@ def test_parallel_encoding_writes_the_same_shards_and_propagates_corpus_errors(
         shards.write_shards(read_corrupt_corpus(), 5000, shards.ChunkEncoder(vocabulary, 50), directory)
 
 
-def test_augmentation_does_not_depend_on_the_process_count(vocabulary, tmp_path, monkeypatch):
+def test_shards_do_not_depend_on_the_process_count_or_the_segmenter(vocabulary, tmp_path, monkeypatch):
     pairs = [(f"I saw Tom at {hour}.", f"Ich sah Tom um {hour}.") for hour in range(2, 12)] * 30
-    encoder = shards.ChunkEncoder(vocabulary, 100, Augmenter(pairs))
     monkeypatch.setattr(shards, "CHUNK_PAIRS", 100)
     monkeypatch.setattr(shards, "MIN_PAIRS_PER_PROCESS", 100)
 
-    def read_written_bytes(process_count):
+    def read_written_bytes(process_count, use_tensorflow):
+        encoder = shards.ChunkEncoder(vocabulary, 100, Augmenter(pairs), use_tensorflow)
         monkeypatch.setattr(shards.joblib, "cpu_count", lambda: process_count)
         directory = tmp_path / str(process_count)
         directory.mkdir()
         return [path.read_bytes() for path in shards.write_shards(pairs, len(pairs), encoder, directory).paths]
 
-    assert read_written_bytes(2) == read_written_bytes(1)
+    assert read_written_bytes(2, use_tensorflow=True) == read_written_bytes(1, use_tensorflow=False)
 
 
 def test_resume_continues_the_sequence_without_building_earlier_batches(shard_set):

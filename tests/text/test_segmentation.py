@@ -11,6 +11,7 @@ from gnmt_tf import Vocabulary
 from gnmt_tf.graph.rules.utf8 import decode_utf8, encode_utf8
 from gnmt_tf.graph.wordpieces.detokenizer import GraphDetokenizer
 from gnmt_tf.graph.wordpieces.tokenizer import GraphTokenizer
+from gnmt_tf.text.attached_words import APOSTROPHES, OPENING_MARKS
 from gnmt_tf.text.normalization import WHITE_SPACE, normalize
 from gnmt_tf.text.special_tokens import END, PAD
 
@@ -20,9 +21,8 @@ CORPUS = make_toy_pairs(300, seed=0) + RARE_PAIRS + [MULTILINGUAL_PAIR] * 20
 FRAGMENTS = [
     word[:end] for pair in CORPUS[-1:] + CORPUS[:5] for line in pair for word in line.split() for end in (2, 9)
 ]
-TEXT = st.lists(st.text(max_size=4) | st.sampled_from(FRAGMENTS) | st.sampled_from(WHITE_SPACE), max_size=20).map(
-    "".join
-)
+SEPARATORS = st.sampled_from(WHITE_SPACE) | st.sampled_from(OPENING_MARKS + APOSTROPHES)
+TEXT = st.lists(st.text(max_size=4) | st.sampled_from(FRAGMENTS) | SEPARATORS, max_size=20).map("".join)
 
 
 @pytest.fixture(scope="module", params=["wordpiece", "word", "character", "mixed"])
@@ -106,6 +106,28 @@ def test_segment_takes_a_string_and_works_in_dataset_map(vocabulary):
     assert [ids.to_list() for ids in dataset.batch(3).map(vocabulary.segment)] == [expected]
 
 
+def test_only_whole_word_segmentations_call_python(vocabulary):
+    graph = tf.function(vocabulary.segment).get_concrete_function(tf.TensorSpec([None], tf.string)).graph
+    operation_types = {operation.type for operation in graph.get_operations()}
+    expected = "PyFunc" if vocabulary.segmentation in ("word", "mixed") else "FastWordpieceTokenizeWithOffsets"
+    assert operation_types & {"PyFunc", "FastWordpieceTokenizeWithOffsets"} == {expected}
+
+
+@pytest.mark.parametrize("prefix", ['"', "„", "'", "(", "[", "(“", "a—", "a-", "«", '"‘', "¿"])
+def test_word_after_an_opening_mark_has_the_pieces_that_it_has_after_a_space(prefix):
+    vocabulary = Vocabulary.learn(CORPUS, 400)
+    for word in "Straße", "Привет", "unseen":
+        expected = vocabulary.encode([word])[0].tolist()
+        assert vocabulary.encode([prefix + word])[0].tolist()[-len(expected) :] == expected
+
+
+def test_stored_vocabulary_keeps_its_segmentation():
+    stored = {"segmentation": "wordpiece", "pieces": [" We", "We"]}
+    assert get_piece_names(Vocabulary.from_config(stored), "\"We don't") == "_ \" We _ d o n ' t </s>"
+    marking = Vocabulary.from_config(stored | {"marks_attached_words": True})
+    assert get_piece_names(marking, "\"We don't") == "_ \" <B> _We _ d o n ' t </s>"
+
+
 def test_longest_piece_matches_first():
     vocabulary = Vocabulary((" a", " abc", "bd", "é"))
     pieces = [vocabulary.pieces[index] for index in vocabulary.segment("abc abdéü")]
@@ -129,14 +151,17 @@ def test_words_that_occur_once_determine_the_replacement_pieces():
 @given(st.lists(TEXT.filter(normalize), min_size=1, max_size=4))
 @example(["".join(map(chr, range(256))), "a \x11", "~" * 1024])
 @example(["a" + WHITE_SPACE + "b", "\u2010\u200b\xa1", "“so”… a-b ((x)) é"])
-def test_graph_agrees_with_python_and_is_lossless(vocabulary, round_trip, lines):
+@example(["'a' isn’t ’b’ “’c («'é»)", "\xa0x—y-東-😀 --z\xa0", "-\u1fff -\u2010 -\u3001 -\uffff -¿"])
+def test_tf_text_python_and_the_graph_give_the_same_ids_and_lose_nothing(vocabulary, round_trip, lines):
     ids, data, _ = round_trip(*lines)
-    assert ids.numpy().tolist() == vocabulary.segment(lines).to_tensor().numpy().tolist()
+    expected = tf.RaggedTensor.from_row_lengths(*vocabulary.encode(lines))
+    assert vocabulary.segment(lines).to_list() == expected.to_list()
+    assert ids.numpy().tolist() == expected.to_tensor().numpy().tolist()
     assert to_lines(data) == [normalize(line) for line in lines]
 
 
 def test_each_byte_has_an_origin_in_the_word_that_it_attended_to(round_trip):
-    text = " red Xylophon é big".encode()
+    text = " red (Xylophon) “é” big-dog".encode()
     origins = round_trip(text.decode())[2].numpy()[1:]
     for index in range(len(text)):
         assert origins[index] <= index

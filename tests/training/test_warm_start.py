@@ -5,7 +5,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from toy import compute_accuracy, make_toy_pairs, write_pairs
 
-from gnmt_tf import GNMT, Translator, UserError
+from gnmt_tf import GNMT, Scorer, Translator, UserError
 from gnmt_tf.config import load_settings
 from gnmt_tf.data.corpus import Corpus
 from gnmt_tf.inference.backends.tflite_file import update_checksum
@@ -80,7 +80,7 @@ def test_vocabulary_from_shares_only_vocabulary(toy_run, new_corpus, fake_backen
 
 
 @pytest.mark.parametrize(
-    ("option", "setting"), [("init_from", "model.width=64"), ("vocabulary_from", "text.vocabulary_size=999")]
+    ("option", "setting"), [("init_from", "model.width=32"), ("vocabulary_from", "text.vocabulary_size=999")]
 )
 def test_conflicting_settings_are_rejected(toy_run, new_corpus, tmp_path, option, setting):
     with pytest.raises(UserError, match=setting.replace("=", r" is \d+, not ")):
@@ -88,6 +88,25 @@ def test_conflicting_settings_are_rejected(toy_run, new_corpus, tmp_path, option
     assert not (tmp_path / "run").exists()
     with pytest.raises(UserError, match="is only read"):
         train(make_settings(), new_corpus, None, toy_run, **{option: toy_run})
+
+
+def test_grown_run_starts_as_its_parent(toy_run, unseen_pairs, tmp_path):
+    source, target = write_pairs(tmp_path, make_toy_pairs(100, seed=5) + [("xylophone", "Xylophon")] * 3)
+    sizes = ["model.width=64", "model.encoder_layers=3", "model.attention_width=20", "text.vocabulary_size=999"]
+    settings = make_settings(*sizes, "training.max_steps=1", "training.learning_rate=1e-9", "text.clean=false")
+    train(settings, Corpus([source], [target]), None, tmp_path / "run", init_from=toy_run)
+    parent, grown = (RunDirectory.open(path).load_vocabulary().learned for path in (toy_run, tmp_path / "run"))
+    assert grown[: len(parent)] == parent
+    assert " Xylophon" in grown[len(parent) :]
+    expected, actual = (Scorer.load(path).score(unseen_pairs) for path in (toy_run, tmp_path / "run"))
+    np.testing.assert_allclose(actual, expected, atol=0.5)  # the new pieces take a little probability
+
+
+def test_new_layer_without_a_residual_connection_is_rejected(tmp_path):
+    parent = WarmStart(tmp_path, True, make_settings("model.residuals_from=4"), Vocabulary(()))
+    assert parent.inherit_settings(make_settings("model.encoder_layers=4")).model.encoder_layers == 4
+    with pytest.raises(UserError, match=r"model.decoder_layers=4 adds a layer .* no residual connection"):
+        parent.inherit_settings(make_settings("model.decoder_layers=4"))
 
 
 def test_model_recovered_from_export_reproduces_it(toy_run, toy_tflite, unseen_pairs):

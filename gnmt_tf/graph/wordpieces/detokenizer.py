@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from gnmt_tf.graph.ops import batch_gather, cast_to_int32, expand_ranges, gather_from_table, interleave
+from gnmt_tf.graph.ops import batch_gather, cast_to_int32, expand_ranges, gather_from_table, get_previous, interleave
 from gnmt_tf.graph.wordpieces.tokenizer import TokenizedBatch
 from gnmt_tf.text.special_tokens import SPACE
 from gnmt_tf.text.vocabulary import Vocabulary
@@ -18,6 +18,8 @@ class GraphDetokenizer:
         self._separator_id = len(vocabulary)
         self._starts = np.cumsum([0, *map(len, spellings)])
         self._buffer = np.frombuffer(b"".join(spellings), np.uint8)
+        self._ends_with_marker = np.array([*vocabulary.ends_with_marker, False], np.int32)
+        self._starts_with_space = np.array([spelling.startswith(b" ") for spelling in spellings], np.int32)
         self._copies_words = vocabulary.segmentation == "word"
         self._is_unknown = np.array([UNKNOWN.encode() in piece for piece in [*vocabulary.pieces, b""]], np.int32)
 
@@ -34,6 +36,9 @@ class GraphDetokenizer:
         origins = tf.reshape(batch_gather(origins, batch_gather(source.starts, attended)), [-1])
         flat_ids, buffer = tf.reshape(ids, [-1]), self._buffer
         starts = gather_from_table(self._starts, flat_ids)
+        if self._ends_with_marker.any():
+            is_attached = gather_from_table(self._ends_with_marker, get_previous(flat_ids))
+            starts += is_attached * gather_from_table(self._starts_with_space, flat_ids)
         lengths = gather_from_table(self._starts, flat_ids + 1) - starts
         if self._copies_words:
             word_starts, word_lengths = (

@@ -14,6 +14,7 @@ from gnmt_tf.graph.ops import (
     shift_rows,
     trace_pointer_chain,
 )
+from gnmt_tf.graph.wordpieces.attached_words import mark_attached_words
 from gnmt_tf.graph.wordpieces.rare_words import mark_rare_words
 from gnmt_tf.text.trie import ROOT_BASE, build_trie
 from gnmt_tf.text.vocabulary import Vocabulary
@@ -29,24 +30,26 @@ class GraphTokenizer:
     """Gives the same ids as `Vocabulary.encode`."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._segmentation = vocabulary.segmentation
+        self._vocabulary = vocabulary
         self._trie = build_trie(vocabulary.pieces)
         self._piece_lengths = np.array([len(piece) for piece in vocabulary.pieces], np.int32)
 
     def __call__(self, text: tf.Tensor) -> TokenizedBatch:
         """`text` is int32 [batch, bytes]: a space before each word, END after the last, then at least one PAD."""
-        longest_ids = self._match_longest_pieces(text)
-        if self._segmentation in ("wordpiece", "character"):
-            ids, starts = self._chain_pieces(longest_ids)
+        vocabulary = self._vocabulary
+        if vocabulary.has_whole_words:
+            match_lengths = gather_from_table(self._piece_lengths, self._match_longest_pieces(text))
+            marked_text, origins, starts_word = mark_rare_words(
+                text, match_lengths, is_spelled=vocabulary.segmentation == "mixed"
+            )
         else:
-            match_lengths = gather_from_table(self._piece_lengths, longest_ids)
-            marked = mark_rare_words(text, match_lengths, is_spelled=self._segmentation == "mixed")
-            longest_ids = self._match_longest_pieces(marked.text)
-            if self._segmentation == "mixed":
-                ids, starts = self._chain_pieces(longest_ids)
-                starts = batch_gather(marked.origins, starts)
-            else:
-                ids, starts = pack_left(longest_ids, marked.starts_word), pack_left(marked.origins, marked.starts_word)
+            marked_text, origins = mark_attached_words(text) if vocabulary.marks_attached_words else (text, None)
+        longest_ids = self._match_longest_pieces(marked_text)
+        if vocabulary.segmentation == "word":
+            ids, starts = pack_left(longest_ids, starts_word), pack_left(origins, starts_word)
+        else:
+            ids, starts = self._chain_pieces(longest_ids)
+            starts = starts if origins is None else batch_gather(origins, starts)
         return TokenizedBatch(ids[:, : tf.reduce_max(tf.reduce_sum(tf.minimum(ids, 1), axis=1))], starts, text)
 
     def _chain_pieces(self, longest_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -29,4 +29,4 @@ def restore_variables(
     if run.checkpoint_path.exists():
         restore_checkpoint(run.checkpoint_path, variables)
     elif warm_start and warm_start.inherits_weights:
-        model.set_weights(warm_start.load_weights())
+        warm_start.initialize_model(model, run.load_vocabulary())

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gnmt_tf.cli.outputs import check_plot_output
 from gnmt_tf.console import log_message
 from gnmt_tf.errors import UserError
 from gnmt_tf.inference.translator import Translator
+from gnmt_tf.outputs import check_output
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.text.normalization import normalize
 
@@ -30,7 +30,9 @@ def attention(text: str, /, *, output: Path | None = None, model: list[Path] | N
     creator, output = ("Matplotlib", output) if output else (CREATOR, DEFAULT_OUTPUT)
     if output.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UserError(f"--output ({output}) must end with .png, .svg or .pdf.")
-    check_plot_output(output, creator)
+    check_output(output, overwrite=True)
+    if output.is_file() and (content := output.read_bytes()) and creator.encode() not in content:
+        raise UserError(f"{output} exists and was not written by {creator}. Choose another --output, or delete it.")
     if not (text := normalize(text)):
         raise UserError("TEXT is empty. Pass a sentence to translate.")
     ((best,),) = Translator.load(model).align([text])

@@ -3,23 +3,21 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Annotated, Any, BinaryIO, Literal
+from typing import IO, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from gnmt_tf.cli.outputs import check_text_output
-from gnmt_tf.data.lines import iter_line_batches, open_binary
-from gnmt_tf.documents.formats import DocumentFormat, detect_format
-from gnmt_tf.documents.outputs import check_document_output
 from gnmt_tf.errors import UserError
-from gnmt_tf.files import write_atomically
+from gnmt_tf.formats.streams import iter_line_batches, open_binary, read_bytes
+from gnmt_tf.formats.suffixes import DocumentFormat, detect_format
 from gnmt_tf.inference.backends.base import Hypothesis
 from gnmt_tf.inference.glossary import Glossary
 from gnmt_tf.inference.line_assembly import AlignedHypothesis
-from gnmt_tf.inference.translator import Translator
+from gnmt_tf.inference.translator import BUNDLED_MODEL, Translator
+from gnmt_tf.outputs import check_output, open_output
 
 CHUNK_HYPOTHESES = 4000  # held in memory at once
 MAX_REPORTED_CHARACTERS = 100  # of an untranslated segment
@@ -47,10 +45,10 @@ def translate(
         model: A run directory, a SavedModel directory or a .tflite file. By default the bundled English to German
             model. Repeat it with run directories for an ensemble.
         input: A text file or a document, which may be compressed.
-        output: The file to write instead of standard output. An existing file is replaced only if it is UTF-8 text.
+        output: The file to write instead of standard output.
         format: The format of the input. By default the suffix of --input determines it, and other input is text.
         language: The model's target language, such as fr, for a document's plural forms and language field.
-        overwrite: Replace an existing --output that is a document, which may contain reviewed translations.
+        overwrite: Replace an existing --output.
         encoding: The encoding of input without a byte-order mark. By default the one that a document declares, or
             UTF-8. The output is always UTF-8.
         glossary: A table of terms and the translations to force for them, such as terms.tsv.
@@ -62,11 +60,13 @@ def translate(
     if text and input:
         raise UserError(f"TEXT and --input ({input}) are mutually exclusive. Pass only one.")
     if output:
-        if output.is_file() and _is_same_file(output, input or sys.stdin):
-            raise UserError(f"--output ({output}) is the input file. Choose another --output.")
-        if glossary and _is_same_file(output, glossary):
-            raise UserError(f"--output ({output}) is the glossary. Choose another --output.")
-        check_text_output(output)
+        inputs: list[Any] = [input or sys.stdin, glossary, *(model or [BUNDLED_MODEL])]
+        if output.is_file() and any(_is_same_file(output, other) for other in filter(None, inputs)):
+            raise UserError(f"--output ({output}) is a file that this command reads. Choose another --output.")
+        output = None if _is_same_file(output, sys.stdout) else output
+    if output:
+        check_output(output, overwrite=overwrite)
+    output_context = open_output(output, overwrite=overwrite) if output else nullcontext(sys.stdout.buffer)
     format = format or (input and detect_format(input)) or "text"
     if format != "text":
         from gnmt_tf.documents import translation
@@ -74,10 +74,6 @@ def translate(
         if as_json or n_best != 1:
             raise UserError(f"--json and --n-best apply to lines, not to the format {format}. Pass --format text.")
         language = translation.resolve_language(language, is_bundled_model=not model)
-    if output and not _is_same_file(output, sys.stdout):
-        output_format = detect_format(output)
-        if format != "text" or (output_format and not (as_json and output_format == "json")):
-            check_document_output(output, overwrite=overwrite)
     translator = Translator.load(model, threads=threads)
     terms = glossary and Glossary.load(glossary)
     if format != "text":
@@ -91,7 +87,7 @@ def translate(
             beam_size=beam_size,
             glossary=terms,
         )
-        with _open_output(output) as stream:
+        with output_context as stream:
             stream.write(document.text.encode())
         _report_untranslated(document.untranslated, document.segment_count)
         return
@@ -102,7 +98,7 @@ def translate(
     search([])  # rejects invalid options before any input is read
     chunk_size = max(CHUNK_HYPOTHESES // n_best, 1)
     line_number = 0
-    with _open_output(output) as stream:
+    with output_context as stream:
         for lines in _iter_input_batches(text, input, encoding):
             for start in range(0, len(lines), chunk_size):
                 for hypotheses in search([line.removesuffix("\r") for line in lines[start : start + chunk_size]]):
@@ -115,8 +111,7 @@ def translate(
 
 def _read_input(text: tuple[str, ...], path: Path | None) -> bytes:
     if path:
-        with open_binary(path) as file:
-            return file.read()
+        return read_bytes(path)
     return b"".join(os.fsencode(argument) + b"\n" for argument in text) if text else sys.stdin.buffer.read()
 
 
@@ -141,18 +136,6 @@ def _is_same_file(path: Path, other: Path | IO[Any]) -> bool:
     with suppress(OSError):
         return os.path.samestat(path.stat(), os.stat(other if isinstance(other, Path) else other.fileno()))
     return False
-
-
-@contextmanager
-def _open_output(path: Path | None) -> Iterator[BinaryIO]:
-    if path is None or _is_same_file(path, sys.stdout):
-        yield sys.stdout.buffer
-    elif path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-        with path.open("wb") as file:
-            yield file
-    else:
-        with write_atomically(path) as temporary_path, temporary_path.open("wb") as file:
-            yield file
 
 
 def _format_text(hypotheses: Sequence[Hypothesis]) -> str:

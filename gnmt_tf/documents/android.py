@@ -5,11 +5,11 @@ from typing import Any
 
 from lxml import etree
 
-from gnmt_tf.data.readers.xml_stream import get_local_name
 from gnmt_tf.documents.job import TranslationJob
 from gnmt_tf.documents.messages import DEFAULT_SYNTAX
 from gnmt_tf.documents.parts import Kind, Part, render_parts
-from gnmt_tf.documents.xml_content import iter_parts, parse_xml, serialize_xml, set_content
+from gnmt_tf.documents.xml_content import iter_parts, set_content
+from gnmt_tf.formats.xml import get_local_name, parse_xml, serialize_xml
 
 _STRINGS_XPATH = "(string | string-array/item | plurals/item)[not(ancestor-or-self::*[@translatable='false'])]"
 _TOKEN_PATTERN = re.compile(r'\\u[\da-fA-F]{4}|\\.|"|[ \t\n]+', re.DOTALL)

@@ -1,23 +1,21 @@
-"""HTML. The standard library tokenizes it, and the output is the source with its text replaced."""
+"""HTML. The output is the source with its text replaced."""
 
 import html
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from html.parser import HTMLParser
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from gnmt_tf.documents.job import TranslationJob
 from gnmt_tf.documents.parts import Kind, Part, get_group_kind, render_parts, split_text
 from gnmt_tf.documents.segments import reject_added_characters
+from gnmt_tf.formats.html import CHARSET_PATTERN, Token, Tokenizer
 
 _TEXT_CODE_PATTERN = re.compile(
     r"(?P<BOUNDARY>\{%[^{}]*%\})|(?P<PLACEHOLDER>\{\{[^{}]*\}\})|(?P<SOFT_BREAK>(?<! ) *[\t\n\f\r][ \t\n\f\r]*)"
 )
-_EMBEDDED_CODE_PATTERN = re.compile(r"(?s)<([?%])(?:(?!<\1).)*?\1>")  # PHP, ERB and JSP
 _ATTRIBUTE_PATTERN = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
-CHARSET_PATTERN = re.compile(r"""(?i)(<meta\s[^<>]*?charset\s*=\s*["']?|<\?xml\s[^<>]*?encoding=["'])([\w.:-]+)""")
 
 _INLINE_TAGS = {"a", "abbr", "acronym", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font", "i"}
 _INLINE_TAGS |= {"ins", "mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"}
@@ -25,7 +23,6 @@ _INLINE_CODE_TAGS = {"code", "kbd", "math", "samp", "svg", "tt", "var"}
 _CODE_TAGS = _INLINE_CODE_TAGS | {"iframe", "noembed", "noframes", "plaintext", "pre", "script", "style", "textarea"}
 _CODE_TAGS |= {"listing", "xmp"}
 _INLINE_VOID_TAGS = {"img", "input", "wbr"}
-_VOID_TAGS = _INLINE_VOID_TAGS | {"area", "base", "br", "col", "embed", "hr", "link", "meta", "source", "track"}
 _PARAGRAPH_ENDING_TAGS = {"article", "aside", "blockquote", "div", "dl", "footer", "form", "header", "hr", "main"}
 _PARAGRAPH_ENDING_TAGS |= {"nav", "ol", "p", "pre", "section", "table", "ul", "h1", "h2", "h3", "h4", "h5", "h6"}
 _IMPLIED_END_TAGS = {  # a start tag, and the open elements that it closes
@@ -39,48 +36,6 @@ _IMPLIED_END_TAGS = {  # a start tag, and the open elements that it closes
 }
 _TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label"}
 _TEXT_META_NAMES = {"description", "og:title", "og:description", "twitter:title", "twitter:description"}
-
-
-class _Token(NamedTuple):
-    type: str  # start, empty, end, text or other
-    offset: int
-    tag: str
-    attributes: dict[str, str]
-
-
-class _Tokenizer(HTMLParser):
-    def __init__(self, markup: str) -> None:
-        super().__init__()
-        self._line_offsets = [0, *accumulate(len(line) + 1 for line in markup.split("\n"))]
-        self.tokens: list[_Token] = []
-        # Mask embedded code, which may contain `>`, as a processing instruction of the same length and line count.
-        self.feed(_EMBEDDED_CODE_PATTERN.sub(lambda match: f"<?{re.sub('.', ' ', match[0][2:-1])}>", markup))
-        if self.rawdata.startswith("<") and not self.cdata_elem:  # `close` would discard an unterminated tag
-            self._add_token("other", "", [])
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._add_token("empty" if tag in _VOID_TAGS else "start", tag, attrs)
-
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._add_token("empty", tag, attrs)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._add_token("end", tag, [])
-
-    def handle_data(self, data: str) -> None:
-        if not self.tokens or self.tokens[-1].type != "text":
-            self._add_token("text", "", [])
-
-    def handle_comment(self, data: str) -> None:
-        self._add_token("other", "", [])
-
-    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
-
-    def _add_token(self, token_type: str, tag: str, attributes: list[tuple[str, str | None]]) -> None:
-        line_number, column = self.getpos()
-        values = {name: (value or "").lower() for name, value in reversed(attributes)}
-        self.tokens.append(_Token(token_type, self._line_offsets[line_number - 1] + column, tag, values))
 
 
 class _Element(NamedTuple):
@@ -100,10 +55,10 @@ class HtmlScanner:
         return self.open_elements[-1].is_translatable
 
     def iter_parts(self, markup: str) -> Iterator[Part]:
-        tokens = _Tokenizer(markup).tokens
+        tokens = Tokenizer(markup).tokens
         if ignored_prefix := markup[: tokens[0].offset] if tokens else markup:  # such as an unterminated tag
             yield Part(Kind.BOUNDARY, markup=ignored_prefix)
-        for token, next_token in pairwise([*tokens, _Token("other", len(markup), "", {})]):
+        for token, next_token in pairwise([*tokens, Token("other", len(markup), "", {})]):
             source = markup[token.offset : next_token.offset]
             if token.type == "text" and self.is_translatable:
                 yield from _split_text_node(source)
@@ -112,7 +67,7 @@ class HtmlScanner:
             else:
                 yield self._close_element(token, source) if token.type == "end" else self._open_element(token, source)
 
-    def _open_element(self, token: _Token, source: str) -> Part:
+    def _open_element(self, token: Token, source: str) -> Part:
         while self.open_elements[-1].tag in _IMPLIED_END_TAGS.get(token.tag, ()):
             self.open_elements.pop()
         was_translatable = self.is_translatable
@@ -133,7 +88,7 @@ class HtmlScanner:
             part.markup = lambda: render_parts(pieces)
         return part
 
-    def _close_element(self, token: _Token, source: str) -> Part:
+    def _close_element(self, token: Token, source: str) -> Part:
         was_translatable = self.is_translatable
         for index in reversed(range(len(self.open_elements))):
             if self.open_elements[index].tag == token.tag:
@@ -142,7 +97,7 @@ class HtmlScanner:
         kind = _get_tag_kind(token.tag, Kind.CLOSING, self.is_translatable, was_translatable)
         return Part(kind, markup=source, name=token.tag)
 
-    def _select_attributes(self, token: _Token) -> set[str]:
+    def _select_attributes(self, token: Token) -> set[str]:
         attributes, names = token.attributes, set(_TEXT_ATTRIBUTES)
         if token.tag == "meta" and attributes.get("name", attributes.get("property")) in _TEXT_META_NAMES:
             names.add("content")
@@ -188,9 +143,7 @@ def escape_html(text: str) -> str:
     return html.escape(text, quote=False).replace("\xa0", "&#160;")
 
 
-def postprocess_html(source: list[Part], translation: list[Part]) -> list[Part]:
-    reject_added_characters(source, translation, "{}")  # template engines interpret these
-    return translation
+postprocess_html = partial(reject_added_characters, characters="{}")  # template engines interpret these
 
 
 def merge_placeholders(parts: Iterable[Part]) -> Iterator[Part]:

@@ -1,9 +1,12 @@
 """Collects the segments of one document, and translates them in batches."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import batched
 from typing import NamedTuple
+
+from rich.progress import Progress
 
 from gnmt_tf.console import console
 from gnmt_tf.documents.parts import Part, render_parts
@@ -39,16 +42,17 @@ class Passage:
         return [part for group in groups for part in group]
 
 
+@dataclass
 class TranslationJob:
     """An adapter calls `add_passage` for all content, then `translate_passages`, and then serializes the document."""
 
-    def __init__(self, name: str, search: Search, language: str | None, *, show_progress: bool) -> None:
-        self.name = name  # identifies the document in messages
-        self.language = language  # the target language as a BCP 47 tag, if known
-        self.segments: list[Segment] = []
-        self.untranslated: list[UntranslatedSegment] = []
-        self._search = search
-        self._show_progress = show_progress
+    name: str  # identifies the document in messages
+    format: str
+    search: Search
+    language: str | None  # the target language as a BCP 47 tag, if known
+    show_progress: bool
+    segments: list[Segment] = field(default_factory=list)
+    untranslated: list[UntranslatedSegment] = field(default_factory=list)
 
     def add_passage(self, parts: Iterable[Part], postprocess: Postprocessor) -> Passage:
         passage = Passage(list(split_segments(parts, postprocess)))
@@ -58,8 +62,13 @@ class TranslationJob:
     def translate_passages(self) -> None:
         inputs = sorted({segment.model_input for segment in self.segments}, key=lambda text: (len(text), text))
         hypotheses: dict[str, Hypothesis] = {}
-        for batch in self._iter_batches(inputs):
-            hypotheses |= {text: ranked[0] for text, ranked in zip(batch, self._search(batch), strict=True)}
+        character_count = sum(map(len, inputs))
+        is_hidden = not (self.show_progress and console.is_terminal and character_count >= MIN_PROGRESS_CHARACTERS)
+        with Progress(console=console, transient=True, redirect_stdout=False, disable=is_hidden) as progress:
+            task = progress.add_task("Translating", total=character_count)
+            for batch in batched(inputs, BATCH_SIZE, strict=False):
+                hypotheses |= {text: ranked[0] for text, ranked in zip(batch, self.search(batch), strict=True)}
+                progress.update(task, advance=sum(map(len, batch)), refresh=True)
         for segment in self.segments:
             hypothesis = hypotheses[segment.model_input]
             try:
@@ -81,17 +90,3 @@ class TranslationJob:
                 f"{self.language}. Pass a --model that translates into {declared_language}, with no other --language."
             )
         return declared_language
-
-    def _iter_batches(self, inputs: list[str]) -> Iterator[Sequence[str]]:
-        batches = batched(inputs, BATCH_SIZE, strict=False)
-        character_count = sum(map(len, inputs))
-        if not (self._show_progress and console.is_terminal and character_count >= MIN_PROGRESS_CHARACTERS):
-            yield from batches
-            return
-        from rich.progress import Progress
-
-        with Progress(console=console, transient=True, redirect_stdout=False) as progress:
-            task = progress.add_task("Translating", total=character_count)
-            for batch in batches:
-                yield batch
-                progress.update(task, advance=sum(map(len, batch)), refresh=True)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyromark
@@ -114,7 +115,9 @@ class _DocumentScanner:
         self._end_block()
         if self._source[start:end].decode().split() == content.split():  # otherwise it contains block quote markers
             parts = merge_placeholders(self._html_scanner.iter_parts(self._consume(end)))
-            self.passages.append((self._job.add_passage(parts, _postprocess_html_block), escape_html))
+            # Some renderers parse Markdown inside HTML.
+            postprocess = partial(reject_added_characters, characters="{}*_[`$")
+            self.passages.append((self._job.add_passage(parts, postprocess), escape_html))
         self._html_depth = len(self._html_scanner.open_elements)
 
     def _add_gap(self, end: int) -> None:
@@ -195,11 +198,6 @@ def _escape_character(character: str) -> str:
 
 def _unescape_text(source: str) -> str:
     return _ESCAPE_SEQUENCE_PATTERN.sub(lambda match: match[1] or html.unescape(match[0]), source)
-
-
-def _postprocess_html_block(source: list[Part], translation: list[Part]) -> list[Part]:
-    reject_added_characters(source, translation, "*_[`$")  # some renderers parse Markdown inside HTML
-    return postprocess_html(source, translation)
 
 
 def _postprocess_markdown(source: list[Part], translation: list[Part]) -> list[Part]:

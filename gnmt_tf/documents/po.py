@@ -1,18 +1,17 @@
-"""gettext PO and POT files, parsed and written by Translate Toolkit."""
+"""gettext PO and POT files."""
 
-import gettext
 import re
 from collections.abc import Callable
 from typing import Any
 
-from translate.lang.data import get_language
+from babel.messages.plurals import PLURALS
 
-from gnmt_tf.data.readers.gettext_files import CREDIT_MESSAGES, parse_po
 from gnmt_tf.documents.accelerators import AcceleratorSyntax
 from gnmt_tf.documents.job import TranslationJob
 from gnmt_tf.documents.messages import DEFAULT_SYNTAX, PRINTF_DIRECTIVE, MessageSyntax
 from gnmt_tf.documents.parts import Kind, Part, render_parts
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.gettext import CREDIT_MESSAGES, PoFile, parse_plural_forms
 
 _MAX_SAMPLED_COUNT = 1000  # msgfmt evaluates the plural formula on the same range
 _NUMBERABLE_FLAGS = "c-format", "objc-format", "php-format", "java-printf-format", "perl-format", "awk-format"
@@ -22,8 +21,8 @@ _NUMBERABLE_SYNTAX = MessageSyntax(_OTHER_DIRECTIVE, is_reorderable=True)
 
 
 class _Message:
-    def __init__(self, text: str, unit: Any, accelerators: AcceleratorSyntax, job: TranslationJob) -> None:
-        syntax = _select_syntax(unit, text)
+    def __init__(self, text: str, entry: Any, accelerators: AcceleratorSyntax, job: TranslationJob) -> None:
+        syntax = _select_syntax(entry, text)
         parts, self._accelerator = accelerators.extract(syntax.parse(text))
         self.placeholders = sorted(part.text for part in parts if part.kind is Kind.PLACEHOLDER)
         self._arguments = [part for part in parts if syntax is _NUMBERABLE_SYNTAX and _is_argument(part)]
@@ -40,37 +39,33 @@ class _Message:
 
 
 def translate_text(text: str, job: TranslationJob) -> str:
-    store = parse_po(text, job.name)
-    units = list(store.unit_iter())
-    empty_units = [unit for unit in units if _needs_translation(unit)]
-    _complete_header(store, job, needs_plural_forms=any(unit.hasplural() for unit in empty_units))
-    accelerators = AcceleratorSyntax.from_messages([str(unit.source) for unit in units])
-    entries = [
-        (unit, [_Message(source, unit, accelerators, job) for source in _get_strings(unit.source)])
-        for unit in empty_units
+    catalogue = PoFile(text, job.name)
+    empty_entries = list(filter(_needs_translation, catalogue.entries))
+    has_plurals = any(entry.msgid_plural for entry in empty_entries)
+    _complete_header(catalogue, job, has_plurals=has_plurals)
+    accelerators = AcceleratorSyntax.from_messages([entry.msgid for entry in catalogue.entries])
+    entry_messages = [
+        [_Message(source, entry, accelerators, job) for source in (entry.msgid, entry.msgid_plural) if source]
+        for entry in empty_entries
     ]
-    select_forms = _make_form_selector(store, job.name) if any(unit.hasplural() for unit in empty_units) else None
+    select_forms = _make_form_selector(catalogue.header["Plural-Forms"], job.name) if has_plurals else None
     job.translate_passages()
-    for unit, messages in entries:
+    for entry, messages in zip(empty_entries, entry_messages, strict=True):
         if all(message.passage.is_translated for message in messages):
-            forms = select_forms(*messages) if select_forms and unit.hasplural() else messages
-            unit.target = [message.render_translation() for message in forms]
-            unit.markfuzzy()
-    return bytes(store).decode()
+            forms = select_forms(*messages) if select_forms and entry.msgid_plural else messages
+            catalogue.set_fuzzy_targets(entry, [message.render_translation() for message in forms])
+    return catalogue.serialize()
 
 
-def _get_strings(value: Any) -> list[str]:
-    return [str(text) for text in getattr(value, "strings", [value or ""])]
+def _needs_translation(entry: Any) -> bool:
+    has_target = entry.msgstr or any(entry.msgstr_plural.values())
+    return bool(entry.msgid) and not (has_target or entry.obsolete or entry.msgid in CREDIT_MESSAGES)
 
 
-def _needs_translation(unit: Any) -> bool:
-    return bool(unit.source) and str(unit.source) not in CREDIT_MESSAGES and not any(_get_strings(unit.target))
-
-
-def _select_syntax(unit: Any, text: str) -> MessageSyntax:
+def _select_syntax(entry: Any, text: str) -> MessageSyntax:
     if "%" not in text:
         return DEFAULT_SYNTAX
-    if any(map(unit.hastypecomment, _NUMBERABLE_FLAGS)):
+    if any(map(entry.flags.__contains__, _NUMBERABLE_FLAGS)):
         # A directive can be numbered if it consumes one argument, and is not inside a tag or another placeholder.
         directives = [part.text for part in _PRINTF_SYNTAX.parse(text) if re.search("%(?!m$)", part.text)]
         is_numberable = all(
@@ -78,49 +73,48 @@ def _select_syntax(unit: Any, text: str) -> MessageSyntax:
         )
         return _NUMBERABLE_SYNTAX if is_numberable else _PRINTF_SYNTAX
     flags = "python-format", "javascript-format", "gcc-internal-format", "ruby-format", "lua-format"
-    return _PRINTF_SYNTAX if any(map(unit.hastypecomment, flags)) else DEFAULT_SYNTAX
+    return _PRINTF_SYNTAX if any(map(entry.flags.__contains__, flags)) else DEFAULT_SYNTAX
 
 
 def _is_argument(part: Part) -> bool:
     return part.kind is Kind.PLACEHOLDER and part.text.startswith("%") and part.text not in ("%%", "%m")
 
 
-def _complete_header(store: Any, job: TranslationJob, *, needs_plural_forms: bool) -> None:
+def _complete_header(catalogue: PoFile, job: TranslationJob, *, has_plurals: bool) -> None:
     """Replace the template values of the header fields that gettext needs. The other fields are not changed."""
-    header = store.parseheader()
-    fields = {}
-    if "charset=UTF-8" not in header.get("Content-Type", ""):
-        fields["Content_Type"] = "text/plain; charset=UTF-8"
+    header, fields = catalogue.header, {}
+    if "charset=utf-8" not in header.get("Content-Type", "").lower():
+        fields["Content-Type"] = "text/plain; charset=UTF-8"
     language = job.resolve_language(header.get("Language"))
     if language and not header.get("Language"):
         fields["Language"] = language.replace("-", "_")
-    if not all(store.getheaderplural()) and (needs_plural_forms or "Plural-Forms" in header):
-        rule = language and (get_language(language) or get_language(re.split("[-_@]", language)[0]))
-        if rule:
-            fields["Plural_Forms"] = f"nplurals={rule[1]}; plural={rule[2]};"
-        elif needs_plural_forms:
+    if not re.search(r"\d", header.get("Plural-Forms", "")) and (has_plurals or "Plural-Forms" in header):
+        locale = (language or "").replace("-", "_")
+        if rule := PLURALS.get(locale) or PLURALS.get(re.split("[_@]", locale)[0].lower()):
+            # Like msginit, omit the form that Romance languages have for whole millions.
+            formula, omitted_count = re.subn(r"n != 0 && n % 1000000 == 0 \? 1 : 2", "1", rule[1])
+            fields["Plural-Forms"] = f"nplurals={rule[0] - omitted_count}; plural={formula};"
+        elif has_plurals:
             raise UserError(
                 f"{job.name} has plural entries but no Plural-Forms header, and the language ({language or 'not set'}) "
                 "does not determine it. Pass the target language, as in --language fr, or add the header."
             )
     if fields:
-        store.updateheader(add=True, **fields)
+        catalogue.update_header(fields)
 
 
-def _make_form_selector(store: Any, name: str) -> Callable[[_Message, _Message], list[_Message]]:
+def _make_form_selector(plural_forms: str, name: str) -> Callable[[_Message, _Message], list[_Message]]:
     """Return a function that selects the singular or the plural message for each `msgstr` index."""
-    form_count, formula = store.getheaderplural()
     try:
-        get_form_index = gettext.c2py(formula)
+        form_count, get_form_index = parse_plural_forms(plural_forms)
         indices = [get_form_index(count) for count in range(_MAX_SAMPLED_COUNT + 1)]
-        form_indices = range(int(form_count))
     except ValueError, ZeroDivisionError:
-        raise UserError(f"{name} has invalid Plural-Forms: nplurals={form_count}; plural={formula}. Fix it.") from None
+        raise UserError(f"{name} has invalid Plural-Forms: {plural_forms} Fix it.") from None
     is_only_for_one = indices.count(indices[1]) == 1
 
     def select_forms(singular: _Message, plural: _Message) -> list[_Message]:
         # The form for 1 can also be the form for 21, as in Russian, and then "One file" would be wrong.
-        is_usable = len(form_indices) > 1 and (is_only_for_one or singular.placeholders == plural.placeholders)
-        return [singular if is_usable and index == indices[1] else plural for index in form_indices]
+        is_usable = form_count > 1 and (is_only_for_one or singular.placeholders == plural.placeholders)
+        return [singular if is_usable and index == indices[1] else plural for index in range(form_count)]
 
     return select_forms

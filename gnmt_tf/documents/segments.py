@@ -98,12 +98,13 @@ def has_letters(parts: Iterable[Part]) -> bool:
     return any(part.kind is Kind.TEXT and _LETTER_PATTERN.search(part.text) for part in parts)
 
 
-def reject_added_characters(source: list[Part], translation: list[Part], characters: str) -> None:
-    """Reject a `translation` that has more of one of `characters` than `source`. It is for syntax with no escape."""
+def reject_added_characters(source: list[Part], translation: list[Part], characters: str) -> list[Part]:
+    """Return `translation`, unless it has more of one of `characters` than `source`: syntax that has no escape."""
     source_text, text = join_text(source), join_text(translation)
     for character in characters:
         if character in text and text.count(character) > source_text.count(character):
             raise RejectedTranslation(f"the model added the character {character}")
+    return translation
 
 
 def _protect_literals(parts: Iterable[Part]) -> Iterator[Part]:

@@ -1,6 +1,6 @@
 """Reads a document, runs its format's adapter, and writes the result."""
 
-import io
+import codecs
 import re
 import warnings
 from functools import partial
@@ -8,19 +8,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from gnmt_tf.data.lines import BLOCK_BYTES, decode_stream, open_binary
-from gnmt_tf.data.readers.gettext_files import find_declared_charset
-from gnmt_tf.documents.formats import DocumentFormat, detect_format
-from gnmt_tf.documents.html import CHARSET_PATTERN
 from gnmt_tf.documents.job import TranslationJob, UntranslatedSegment
-from gnmt_tf.documents.outputs import check_document_output
 from gnmt_tf.errors import UserError
-from gnmt_tf.files import write_atomically
+from gnmt_tf.formats.gettext import find_po_charset
+from gnmt_tf.formats.html import CHARSET_PATTERN
+from gnmt_tf.formats.streams import decode_bytes, read_bytes
+from gnmt_tf.formats.suffixes import DocumentFormat, detect_format
 from gnmt_tf.inference.glossary import Glossary
 from gnmt_tf.inference.translator import GlossarySource, Translator
+from gnmt_tf.outputs import check_output, open_output
 
 BUNDLED_MODEL_LANGUAGE = "de"
-_BYTE_ORDER_MARK = "\ufeff"
+_BYTE_ORDER_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _LANGUAGE_PATTERN = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8})*")
 
 
@@ -61,15 +60,13 @@ def translate_document(
     if format is None or format not in get_args(DocumentFormat):
         raise UserError(f"format is {format!r} for {input_path}. Pass one of: {', '.join(get_args(DocumentFormat))}.")
     if output_path is not None:
-        check_document_output(Path(output_path), overwrite=overwrite)
+        check_output(Path(output_path), overwrite=overwrite)
         if Path(output_path).exists() and not Path(output_path).is_file():
             raise UserError(
                 f"output_path ({output_path}) is a pipe or a device. Write the result's `text` to it instead."
             )
-    with open_binary(input_path) as file:
-        content = file.read()
     document = translate_content(
-        content,
+        read_bytes(input_path),
         str(input_path),
         format,
         translator or Translator.load(),
@@ -80,8 +77,8 @@ def translate_document(
         show_progress=show_progress,
     )
     if output_path is not None:
-        with write_atomically(Path(output_path)) as temporary_path:
-            temporary_path.write_bytes(document.text.encode())
+        with open_output(Path(output_path), overwrite=overwrite) as stream:
+            stream.write(document.text.encode())
     if document.untranslated:
         warnings.warn(
             f"{len(document.untranslated)} of {document.segment_count} segments of {input_path} remain untranslated. "
@@ -105,7 +102,7 @@ def translate_content(
 ) -> TranslatedDocument:
     """Translate the document `content`. `name` identifies it in error messages."""
     try:
-        adapter = import_module(f"gnmt_tf.documents.{format}")
+        adapter = import_module(f"gnmt_tf.documents.{'subtitles' if format in ('srt', 'vtt') else format}")
     except ModuleNotFoundError as error:
         raise UserError(
             f"The format {format} requires the module {error.name}, which is not installed. "
@@ -115,14 +112,14 @@ def translate_content(
         glossary = Glossary.load(glossary)
     search = partial(translator.search, beam_size=beam_size, glossary=glossary)
     search([])  # rejects invalid options even if the document has nothing to translate
-    job = TranslationJob(name, search, language and language.replace("_", "-"), show_progress=show_progress)
+    job = TranslationJob(name, format, search, language and language.replace("_", "-"), show_progress)
 
-    source = "".join(decode_stream(io.BytesIO(content), name, encoding or _find_encoding(content, name, format)))
-    output = adapter.translate_text(source.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n"), job)
+    source = decode_bytes(content, name, encoding or _find_encoding(content, name, format))
+    output = adapter.translate_text(source.replace("\r\n", "\n"), job)
     if 2 * source.count("\r\n") > source.count("\n"):
         output = output.replace("\n", "\r\n")
-    if source.startswith(_BYTE_ORDER_MARK) and format != "po":  # msgfmt rejects a byte-order mark
-        output = _BYTE_ORDER_MARK + output
+    if content.startswith(_BYTE_ORDER_MARKS) and format != "po":  # msgfmt rejects a byte-order mark
+        output = f"\ufeff{output}"
     return TranslatedDocument(output, len(job.segments), job.untranslated)
 
 
@@ -139,6 +136,6 @@ def resolve_language(language: str | None, *, is_bundled_model: bool) -> str | N
 
 def _find_encoding(content: bytes, name: str, format: DocumentFormat) -> str | None:
     if format == "po":
-        return find_declared_charset(content[:BLOCK_BYTES], name)
+        return find_po_charset(content.decode("latin-1"), name)
     match = format in ("html", "xliff", "android") and CHARSET_PATTERN.search(content[:1024].decode("latin-1"))
     return match[2] if match and not match[2].lower().startswith("utf-16") else None

@@ -6,31 +6,27 @@ from typing import Any
 
 from lxml import etree
 
-from gnmt_tf.data.readers.xliff import UNTRANSLATED_STATES, get_inherited_attribute
-from gnmt_tf.data.readers.xml_stream import get_local_name
 from gnmt_tf.documents.accelerators import AcceleratorSyntax
 from gnmt_tf.documents.job import TranslationJob
 from gnmt_tf.documents.messages import DEFAULT_SYNTAX
 from gnmt_tf.documents.parts import Kind, Part
-from gnmt_tf.documents.xml_content import iter_parts, parse_xml, serialize_xml, set_content
+from gnmt_tf.documents.xml_content import iter_parts, set_content
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.inline_codes import CLOSING_NAMES, OPENING_NAMES, is_break
+from gnmt_tf.formats.xliff import UNTRANSLATED_STATES, iter_segments
+from gnmt_tf.formats.xml import XML_SPACE, get_inherited_attribute, get_local_name, parse_xml, serialize_xml
 
-_XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _CONTAINER_NAMES = {"g", "pc", "mrk"}
-_OPENING_NAMES = {"bpt", "bx", "sc", "sm"}
-_CLOSING_NAMES = {"ept", "ex", "ec", "em"}
-_BREAK_TYPES = {"lb", "pb", "xlf:lb", "xlf:pb"}
 
 
 def translate_text(text: str, job: TranslationJob) -> str:
     root = parse_xml(text, job.name, "xliff")
     _set_target_language(root, job)
-    all_units = list(root.iter("{*}trans-unit", "{*}segment"))
-    accelerators = AcceleratorSyntax.from_messages([unit.findtext("{*}source", "") for unit in all_units])
+    segments = [segment for unit in root.iter("{*}trans-unit", "{*}unit") for segment in iter_segments(unit)]
+    accelerators = AcceleratorSyntax.from_messages([source.text or "" for source, _, _ in segments])
     entries = []
-    for unit in filter(_needs_translation, all_units):
-        source = unit.find("{*}seg-source")
-        source = unit.find("{*}source") if source is None else source
+    for source in (segment[0] for segment in segments if _needs_translation(*segment)):
+        source = next(source.itersiblings("{*}seg-source"), source)
         parts, accelerator = accelerators.extract(list(_iter_source_parts(source)))
         entries.append((source, accelerator, job.add_passage(parts, DEFAULT_SYNTAX.postprocess)))
     job.translate_passages()
@@ -51,18 +47,13 @@ def _set_target_language(root: Any, job: TranslationJob) -> None:
             raise UserError(f"{job.name} has no trgLang, which XLIFF 2 requires. Pass it, as in --language fr.")
 
 
-def _needs_translation(unit: Any) -> bool:
-    source, target = unit.find("{*}source"), unit.find("{*}target")
-    if source is None or get_inherited_attribute(unit, "translate") == "no" or unit.get("approved") == "yes":
-        return False
-    if unit.get("restype") == "x-gettext-domain-header" or unit.get("state") in ("reviewed", "final"):
+def _needs_translation(source: Any, target: Any, state: str) -> bool:
+    is_final = state in ("reviewed", "signed-off", "final") or source.getparent().get("approved") == "yes"
+    if is_final or get_inherited_attribute(source, "translate") == "no":
         return False
     if target is None:
         return True
-    if target.get("state") in ("signed-off", "final"):
-        return False
     # Some extractors initialize the target with a copy of the source.
-    state = target.get("state") or unit.get("state")
     is_copy = state in UNTRANSLATED_STATES and _get_text(target) == _get_text(source)
     return is_copy or not (_get_text(target) or target.xpath(".//*[local-name() != 'mrk']"))
 
@@ -72,11 +63,11 @@ def _get_text(element: Any) -> str:
 
 
 def _iter_source_parts(source: Any) -> Iterator[Part]:
-    keeps_white_space = get_inherited_attribute(source, _XML_SPACE) == "preserve"
+    is_white_space_preserved = get_inherited_attribute(source, XML_SPACE) == "preserve"
 
     def parse_text(text: str) -> list[Part]:
         # An indented continuation line is XML layout. Other newlines belong to the message.
-        return DEFAULT_SYNTAX.parse(text if keeps_white_space else re.sub(r"(?<! ) *\n[ \t]+", " ", text))
+        return DEFAULT_SYNTAX.parse(text if is_white_space_preserved else re.sub(r"(?<! ) *\n[ \t]+", " ", text))
 
     protected_name = None  # set between <sm translate="no"/> and its <em/>
     for part in iter_parts(source, parse_text, _make_code):
@@ -95,12 +86,12 @@ def _make_code(element: Any) -> Part | None:
         return None
     code = Part(Kind.PLACEHOLDER, node=element, is_ordered=element.get("canReorder") in ("no", "firstNo"))
     identifier = element.get("id", "")
-    if name in _OPENING_NAMES | _CLOSING_NAMES:
-        code.kind = Kind.OPENING if name in _OPENING_NAMES else Kind.CLOSING
+    if name in OPENING_NAMES | CLOSING_NAMES:
+        code.kind = Kind.OPENING if name in OPENING_NAMES else Kind.CLOSING
         code.name = element.get("rid") or element.get("startRef") or identifier
     elif match := re.fullmatch(r"(START|CLOSE)_(\w+?)(?:_\d+)?", element.get("equiv") or identifier):  # Angular's tags
         code.kind, code.name = Kind.OPENING if match[1] == "START" else Kind.CLOSING, match[2]
-    elif name == "it" or _BREAK_TYPES & {element.get("ctype"), element.get("subType")}:
+    elif name == "it" or is_break(element):
         code.kind = Kind.BOUNDARY
     return code
 
@@ -115,8 +106,8 @@ def _create_target(source: Any) -> Any:
         indentation = (unit.text if previous is None else previous.tail) or ""
         target.tail, source.tail = source.tail, indentation if indentation.isspace() else None
         source.addnext(target)
-        if white_space := source.get(_XML_SPACE):
-            target.set(_XML_SPACE, white_space)
+        if white_space := source.get(XML_SPACE):
+            target.set(XML_SPACE, white_space)
     if get_local_name(unit) == "trans-unit":
         target.set("state", "needs-review-translation")
         target.set("state-qualifier", "mt-suggestion")

@@ -1,43 +1,12 @@
-"""What the XML adapters share: parsing and writing with lxml, and the conversion between elements and parts."""
+"""The conversion between XML elements and parts."""
 
 import copy
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from lxml import etree
 
 from gnmt_tf.documents.parts import Kind, Part
-from gnmt_tf.errors import UserError
-
-_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
-
-
-def parse_xml(text: str, name: str, root_name: str) -> Any:
-    """Return the root element. No DTD is loaded, and entity references remain references."""
-    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, strip_cdata=False)
-    try:
-        root = etree.fromstring(text.encode(), parser)
-    except etree.XMLSyntaxError as error:
-        raise UserError(f"{name} cannot be parsed as XML: {error.msg}. Repair it, or export it again.") from None
-    if (actual_name := etree.QName(root).localname) != root_name:
-        raise UserError(
-            f"{name} has the root element <{actual_name}>, not <{root_name}>. "
-            "Pass --format xliff for <xliff>, --format android for <resources>, or --format html for <html>."
-        )
-    return root
-
-
-def serialize_xml(root: Any, source: str) -> str:
-    """Return the document of `root`, with an XML declaration and a final newline if the text `source` has them."""
-    if root.getroottree().docinfo.doctype:
-        nodes = [root.getroottree()]
-    else:  # lxml would write top-level comments with no newline between them
-        nodes = [*reversed(list(root.itersiblings(preceding=True))), root, *root.itersiblings()]
-    lines = [etree.tostring(node, encoding="unicode") for node in nodes]
-    if re.match(r"<\?xml\s", source):
-        lines.insert(0, _DECLARATION)
-    return "\n".join(lines) + "\n" * source.endswith("\n")
 
 
 def iter_parts(

@@ -80,12 +80,12 @@ def test_output_is_atomic_and_never_replaces_input(toy_tflite, tmp_path):
     assert main([*command, str(source)]) == 2
     assert main([*command, str(output)]) == 0
     source.write_bytes(b"red dog.\n" * 5000 + b"\xff\n")
-    assert main([*command, str(output)]) == 2
+    assert main([*command, str(output), "--overwrite"]) == 2
     assert output.read_text() == "Katze alt!\n"
     assert sorted(tmp_path.iterdir()) == [source, output]
     with output.open() as redirected:
         assert run_python("-m", "gnmt_tf", "translate", "--output", output, stdin=redirected).returncode == 2
-    assert main([*command, str(toy_tflite)]) == 2
+    assert main([*command, str(toy_tflite), "--overwrite"]) == 2
 
 
 def test_evaluate_scores_trained_model(toy_tflite, unseen_pairs, tmp_path, capsys):
@@ -114,13 +114,13 @@ def test_evaluate_selects_tokenizer_unless_specified(tmp_path, monkeypatch, caps
     assert (scores["tokenizer"], scores["bleu"]) == (tokenizer, pytest.approx(bleu, abs=10))
 
 
-def test_translate_replaces_text_and_no_other_file(toy_run, toy_tflite, tmp_path, capsys):
+def test_overwrite_replaces_neither_the_model_nor_a_file_of_a_run(toy_run, toy_tflite, tmp_path, capsys):
     run = shutil.copytree(toy_run, tmp_path / "run")
     shutil.copy(toy_tflite, tmp_path / "other.tflite")
     (tmp_path / "link.txt").symlink_to(run / "samples.json")
     (run / "checkpoint.npz").unlink()
     expected_files = read_directory_files(tmp_path)
-    command = ["translate", "old cat.", f"--model={toy_tflite}", "--output"]
+    command = ["translate", "old cat.", f"--model={tmp_path}/other.tflite", "--overwrite", "--output"]
     for name in "other.tflite", "link.txt", "run", "run/run.json", "run/vocabulary.json", "run/checkpoint.npz":
         assert main([*command, str(tmp_path / name)]) == 2
         assert f"--output ({tmp_path / name})" in capsys.readouterr().err

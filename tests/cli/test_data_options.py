@@ -112,14 +112,14 @@ def test_corrupt_gzip_file_exits_with_status_2():
 @pytest.mark.parametrize(
     "command", ["translate --input d.xlsx", "train --output run --source d.xlsx --target train.de"]
 )
-def test_workbook_passed_as_text_file_is_identified(command, capsys):
+def test_workbook_passed_as_text_file_is_rejected(command, capsys):
     Path("d.xlsx").write_bytes(b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff")
     assert main(command.split()) == 2
-    assert "d.xlsx is a workbook" in capsys.readouterr().err
+    assert "d.xlsx, line 1, is not UTF-8 text" in capsys.readouterr().err
 
 
 def test_parser_libraries_are_imported_lazily():
     script = "import sys, gnmt_tf.cli.data_options; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "gnmt_tf.data.readers.workbooks" in modules
-    assert not {"ijson", "langcodes", "language_data", "lxml", "python_calamine", "translate"} & set(modules)
+    assert not {"ijson", "langcodes", "language_data", "lxml", "polib", "python_calamine"} & set(modules)

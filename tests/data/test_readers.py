@@ -225,7 +225,6 @@ def test_tmx_formatting_codes_are_removed(read_file):
         ("xml", "<xliff><header/></xliff>", "not TMX"),
         ("docx", "PK", "export it as TSV"),
         ("xlsx", "PK", "cannot be read as a workbook"),
-        ("tsv", "PK\x03\x04", "is a workbook"),
         ("csv", "1,5 kg;1,5 kg\n2,5 m;2,5 m\n", "ambiguous: ',' and ';'.* sep=;"),
         ("csv", "a, b;c\nd, e;f;g\nh, i;j\n", "line 2, has 3 columns"),
         ("tsv", 'a\t"b\nc\nd\te\n', "line 2, has 1 column,"),

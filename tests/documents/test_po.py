@@ -1,11 +1,12 @@
+import io
 import os
 import re
 import shutil
 import subprocess
 
 import pytest
+from babel.messages.pofile import escape, read_po
 from stub_translator import run_stub
-from translate.storage.pypo import pofile
 
 from gnmt_tf import UserError
 
@@ -39,13 +40,18 @@ msgstr ""
 """
 
 
+def parse_catalogue(text):
+    return read_po(io.BytesIO(text.encode()))  # Babel's parser is independent of the adapter's
+
+
+def get_targets(text):
+    return [message.string for message in parse_catalogue(text) if message.id]
+
+
 def translate_message(message, model, flag=None):
-    store = pofile.parsestring(HEADER.encode())
-    unit = store.addsourceunit(message)
-    if flag:
-        unit.settypecomment(flag)
-    document = run_stub(bytes(store), "po", model)
-    return pofile.parsestring(document.text.encode()).units[1].target, document.untranslated
+    flags = f"#, {flag}\n" if flag else ""
+    document = run_stub(f'{HEADER}\n{flags}msgid {escape(message)}\nmsgstr ""\n', "po", model)
+    return get_targets(document.text)[0], document.untranslated
 
 
 def test_only_empty_entries_are_filled_and_marked_fuzzy():
@@ -70,7 +76,7 @@ msgstr ""
 #~ msgstr ""
 """
     entry = '\n# A note.\n#. A hint.\n#: main.c:1\n#, c-format\nmsgctxt "menu"\nmsgid "Open %s\\n"\nmsgstr ""\n'
-    expected = entry.replace("c-format", "c-format, fuzzy").replace('msgstr ""', 'msgstr "OPEN %s\\n"')
+    expected = entry.replace("c-format", "fuzzy, c-format").replace('msgstr ""', 'msgstr "OPEN %s\\n"')
     assert run_stub(HEADER + entry + unchanged, "po").text == HEADER + expected + unchanged
 
 
@@ -85,9 +91,9 @@ msgstr ""
     ],
 )
 def test_template_receives_the_plural_forms_of_the_language(language, expected):
-    store = pofile.parsestring(run_stub(TEMPLATE, "po", language=language).text.encode())
-    assert store.units[1].target.strings == expected
-    assert store.parseheader()["Language"] == language
+    text = run_stub(TEMPLATE, "po", language=language).text
+    assert list(get_targets(text)[0]) == expected
+    assert str(parse_catalogue(text).locale) == language
 
 
 @pytest.mark.skipif(not shutil.which("msgfmt"), reason="requires gettext")
@@ -95,7 +101,7 @@ def test_template_receives_the_plural_forms_of_the_language(language, expected):
 @pytest.mark.parametrize("source", [TEMPLATE, TEMPLATE.partition("\n\n")[2]], ids=["template", "no-header"])
 def test_msgfmt_accepts_the_result_with_and_without_fuzzy_marks(source, language):
     text = run_stub(source, "po", language=language).text
-    assert text.count("format, fuzzy") + text.count("fuzzy, python") == 3
+    assert text.count("#, fuzzy, ") == 3
     for content in text, re.sub(", fuzzy", "", text):
         command = ["msgfmt", "--check", "--statistics", "-o", "/dev/null", "-"]
         result = subprocess.run(
@@ -183,9 +189,31 @@ def test_named_placeholders_can_be_reordered():
 def test_underscore_in_an_address_is_not_an_accelerator(address):
     source = f'{HEADER}\nmsgid "_Open"\nmsgstr ""\n\nmsgid "See {address}"\nmsgstr ""\n'
     text = run_stub(source, "po", {"Open": "Offen", f"See {address}": f"Siehe {address}"}).text
-    assert [unit.target for unit in pofile.parsestring(text.encode()).units[1:]] == ["_Offen", f"Siehe {address}"]
+    assert get_targets(text) == ["_Offen", f"Siehe {address}"]
 
 
 def test_colour_codes_do_not_reach_the_model():
     text = run_stub(f'{HEADER}\nmsgid "\\033[1mdog\\033[0m"\nmsgstr ""\n', "po", {"dog": "Hund"}).text
-    assert pofile.parsestring(text.encode()).units[1].target == "\x1b[1mHund\x1b[0m"
+    assert get_targets(text)[0] == "\x1b[1mHund\x1b[0m"
+
+
+def test_untouched_entries_are_retained_byte_for_byte():
+    untouched = (
+        '#comment\n#,c-format\n#: a.c:1   b.c:2\nmsgid ""\n"A "\n  "caf\\303\\251"\nmsgstr   "Ein\u2028Café" \n\n\n'
+        f'msgid "{"long " * 40}"\nmsgstr "{"lang " * 40}"\n#~| msgid "Older"\n#~ msgid "Old"\n#~ msgstr ""\n'
+    )
+    source = f'{HEADER}{untouched}#| msgid "Cat"\nmsgid "Dog"\nmsgstr ""\n""\n{untouched.replace("A ", "B ")}# end'
+    expected = source.replace('#| msgid "Cat"', '#, fuzzy\n#| msgid "Cat"').replace('msgstr ""\n""', 'msgstr "DOG"')
+    assert run_stub(source, "po").text == expected
+
+
+@pytest.mark.parametrize(("charset", "escapes"), [("UTF-8", r"\303\251"), ("UTF-8", r"\xc3\xa9"), ("latin1", r"\351")])
+def test_numeric_escapes_are_bytes_of_the_charset(charset, escapes):
+    source = f'{HEADER.replace("UTF-8", charset)}\nmsgid "The caf{escapes} \\\\101"\nmsgstr ""\n'
+    assert get_targets(run_stub(source, "po", {"The café \\101": "Das Café \\101"}).text) == ["Das Café \\101"]
+
+
+@pytest.mark.parametrize("header", ["Language: de\\nContent-Type: text/plain; charset=", 'Content-Type: char"\n"set='])
+def test_charset_is_found_anywhere_in_the_header(header):
+    source = f'msgid ""\nmsgstr "{header}ISO-8859-1\\n"\n\nmsgid "Size"\nmsgstr "Größe"\n'
+    assert get_targets(run_stub(source.encode("latin-1"), "po").text) == ["Größe"]

@@ -1,5 +1,4 @@
 import pytest
-import srt
 from stub_translator import run_stub
 
 WEBVTT = """WEBVTT - Title
@@ -54,7 +53,7 @@ def test_sentence_is_translated_whole_and_split_over_its_cues(cues, model, expec
 
 def test_cues_are_not_joined_across_a_pause():
     text = run_stub(make_subrip(["one", "two"], interval_seconds=10), "srt", {"one": "eins", "two": "zwei"}).text
-    assert [subtitle.content for subtitle in srt.parse(text)] == ["eins", "zwei"]
+    assert text == make_subrip(["eins", "zwei"], interval_seconds=10)
 
 
 def test_webvtt_retains_blocks_settings_and_tags():

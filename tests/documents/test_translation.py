@@ -92,11 +92,24 @@ def test_invalid_input_exits_with_status_2_and_writes_nothing(backend, tmp_path,
     assert not (tmp_path / "output").exists()
 
 
-@pytest.mark.parametrize("options", [["--output", "fr.po"], ["--glossary", "terms.tsv", "--output", "terms.tsv"]])
-def test_lines_replace_neither_a_document_nor_the_glossary(backend, tmp_path, options):
+@pytest.mark.parametrize(
+    "options", [["--output", "reference.de"], ["--glossary", "terms.tsv", "--overwrite", "--output", "terms.tsv"]]
+)
+def test_lines_replace_neither_a_text_file_nor_the_glossary(backend, tmp_path, options):
     (output_path := tmp_path / options[-1]).write_text("dog\tHund\n")
     assert main(["translate", "a dog", *options]) == 2
     assert output_path.read_text() == "dog\tHund\n"
+
+
+def test_output_that_another_process_creates_meanwhile_is_not_replaced(backend, tmp_path, monkeypatch, capsys):
+    def write_output(text):
+        (tmp_path / "output.txt").write_text("first")
+        return text
+
+    monkeypatch.setattr(backend, "_transform", write_output)
+    assert main(["translate", "a dog", "--output", "output.txt"]) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (tmp_path / "output.txt").read_text() == "first"
 
 
 def test_pipe_is_not_replaced(backend, tmp_path):
@@ -128,7 +141,7 @@ def test_long_document_is_batched_and_shows_progress(backend, tmp_path, monkeypa
 def test_plain_text_command_imports_no_parser():
     script = "import sys, gnmt_tf.cli.translate; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not modules & {"lxml", "translate", "pyromark", "srt", "webvtt", "html.parser", "gnmt_tf.data.readers"}
+    assert not modules & {"lxml", "babel", "polib", "pyromark", "html.parser", "gnmt_tf.data.readers"}
 
 
 def test_bundled_model_retains_placeholders_and_tags(tmp_path):

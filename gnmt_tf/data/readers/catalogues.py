@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from gnmt_tf.data.readers.catalogue_entries import CatalogueEntry
-from gnmt_tf.data.readers.gettext_files import iter_mo_entries, iter_po_entries
 from gnmt_tf.data.readers.language_names import find_matching_names, get_language_code, is_language_name, parse_language
 from gnmt_tf.data.readers.language_selection import LanguagePairReader, make_selection_error
-from gnmt_tf.data.readers.xliff import iter_xliff_entries
-from gnmt_tf.data.suffixes import get_format_suffix, strip_compression_suffix
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.entries import CatalogueEntry
+from gnmt_tf.formats.gettext import read_mo_entries, read_po_entries
+from gnmt_tf.formats.suffixes import get_format_suffix, strip_compression_suffix
+from gnmt_tf.formats.xliff import read_xliff_entries
 from gnmt_tf.text.pairs import Pair
 
 _PARSERS = {
-    **dict.fromkeys([".po", ".pot"], iter_po_entries),
-    **dict.fromkeys([".mo", ".gmo"], iter_mo_entries),
-    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], iter_xliff_entries),
+    **dict.fromkeys([".po", ".pot"], read_po_entries),
+    **dict.fromkeys([".mo", ".gmo"], read_mo_entries),
+    **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], read_xliff_entries),
 }
 CATALOGUE_SUFFIXES = frozenset(_PARSERS)
 _DEFAULT_SOURCE_LANGUAGE = "en"  # the gettext convention for `msgid`
@@ -99,7 +99,7 @@ def _find_catalogues(directory: Path) -> list[Path]:
         if suffix not in CATALOGUE_SUFFIXES or suffix == ".pot" or not path.is_file():
             continue
         is_hidden = any(part.startswith(".") for part in path.relative_to(directory).parts)
-        is_compiled_copy = _PARSERS[suffix] is iter_mo_entries and path.with_suffix(".po").is_file()
+        is_compiled_copy = _PARSERS[suffix] is read_mo_entries and path.with_suffix(".po").is_file()
         if not (is_hidden or is_compiled_copy):
             paths.setdefault(path.resolve(), path)
     if not paths:
@@ -140,7 +140,7 @@ def _iter_entries(path: Path, encoding: str | None) -> Iterator[tuple[Pair, Cata
 def _get_locale_directory_name(path: Path) -> str | None:
     """Return `de` for `de/LC_MESSAGES/app.mo`. gettext selects a catalogue by this name, regardless of its header."""
     directory = path.absolute().parent
-    is_gettext = _PARSERS[get_format_suffix(path)] is not iter_xliff_entries
+    is_gettext = _PARSERS[get_format_suffix(path)] is not read_xliff_entries
     return directory.parent.name if is_gettext and directory.name.startswith("LC_") else None
 
 

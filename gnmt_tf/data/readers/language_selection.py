@@ -17,10 +17,9 @@ from gnmt_tf.data.readers.language_names import (
     is_metadata_name,
 )
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.entries import SNIFF_ROW_COUNT, Record
 from gnmt_tf.text.pairs import Pair
 
-Record = list[tuple[str, str]]  # (field name, text); a TMX unit may repeat a name
-SNIFF_ROW_COUNT = 1000  # rows or records from which the layout of a file is inferred
 _MAX_LISTED_COUNT = 40
 _MAX_LISTED_LENGTH = 40
 _CONTROL_PATTERN = re.compile(r"[\0-\x1f\x7f-\x9f]")
@@ -43,7 +42,7 @@ def make_selection_error(location: Path | str, problem: str, choices: Iterable[s
     return UserError(f"{location} {problem}. Available: {listing}. Select with --languages SOURCE TARGET.")
 
 
-def contains_letters(text: str) -> bool:
+def has_letters(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
@@ -51,7 +50,7 @@ def infer_direction(samples: Mapping[str, Sequence[str]]) -> Pair | None:
     """Return the source and target field names, or None if ambiguous. `samples` maps each name to its values."""
     names = [name for name, values in samples.items() if not is_metadata_name(name) or _is_indonesian(name, samples)]
     if len(names) > 2:
-        names = [name for name in names if any(map(contains_letters, samples[name]))]
+        names = [name for name in names if any(map(has_letters, samples[name]))]
     sources, targets = (
         [name for name in names if get_role_word(name) in words] for words in (SOURCE_WORDS, TARGET_WORDS)
     )

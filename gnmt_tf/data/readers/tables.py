@@ -7,22 +7,16 @@ from typing import NamedTuple
 
 from gnmt_tf.data.readers.language_names import find_matching_names, is_column_name, is_header_pair
 from gnmt_tf.data.readers.language_selection import (
-    SNIFF_ROW_COUNT,
     LanguagePairReader,
-    contains_letters,
+    has_letters,
     infer_direction,
     make_selection_error,
 )
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.entries import MAX_TITLE_ROW_COUNT, SNIFF_ROW_COUNT, Row
 from gnmt_tf.text.pairs import Pair
 
-MAX_TITLE_ROW_COUNT = 10
 _MIN_UNIFORM_ROW_COUNT = 3  # fewer rows with a trailing delimiter could all contain a stray delimiter instead
-
-
-class Row(NamedTuple):
-    line_number: int
-    cells: list[str]
 
 
 class _Layout(NamedTuple):
@@ -106,7 +100,7 @@ def _count_title_rows(sample: list[Row], languages: Pair | None) -> int:
 def _infer_layout(location: str, sample: list[Row]) -> _Layout:
     first_cells = sample[0].cells
     columns = [_get_column(sample[1:] or sample, index) for index in range(len(first_cells))]
-    text_indices = [index for index, column in enumerate(columns) if any(map(contains_letters, column))]
+    text_indices = [index for index, column in enumerate(columns) if any(map(has_letters, column))]
     named_indices = [index for index, cell in enumerate(first_cells) if cell.strip()]
     samples = {first_cells[index]: columns[index] for index in named_indices}
     if len(samples) == len(named_indices) and (direction := infer_direction(samples)):
@@ -141,7 +135,7 @@ def _find_named_columns(name: str, sample: list[Row]) -> list[int]:
     """Return the indices of the columns that match `name`. Text takes precedence over a numeric `id` or `No`."""
     header = dict(enumerate(sample[0].cells))
     text_header = {
-        index: cell for index, cell in header.items() if any(map(contains_letters, _get_column(sample[1:], index)))
+        index: cell for index, cell in header.items() if any(map(has_letters, _get_column(sample[1:], index)))
     }
     for candidates in text_header, header:
         if matches := find_matching_names(name, list(candidates.values())):
@@ -155,7 +149,7 @@ def _has_header(sample: list[Row], source_index: int, target_index: int) -> bool
         return True
     # A word at the top of a column of integers identifies a header with arbitrary names.
     return len(sample) > 2 and any(
-        contains_letters(cell)
+        has_letters(cell)
         and index not in (source_index, target_index)
         and all(index < len(cells) and cells[index].strip().isdecimal() for _, cells in sample[1:])
         for index, cell in enumerate(first_cells)

@@ -1,27 +1,21 @@
-"""Excel and OpenDocument workbooks."""
+"""Selection of the sheets of a workbook."""
 
-import io
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from gnmt_tf.data.lines import open_binary
 from gnmt_tf.data.readers.language_names import parse_language
 from gnmt_tf.data.readers.language_selection import LanguagePairReader, make_selection_error
-from gnmt_tf.data.readers.tables import (
-    MAX_TITLE_ROW_COUNT,
-    Row,
-    has_positional_direction,
-    is_header_row,
-    select_table_columns,
-)
+from gnmt_tf.data.readers.tables import has_positional_direction, is_header_row, select_table_columns
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.entries import MAX_TITLE_ROW_COUNT
+from gnmt_tf.formats.workbooks import load_sheets
 from gnmt_tf.text.pairs import Pair
 
 
-def read_workbook(path: Path, languages: Pair | None, encoding: str | None) -> LanguagePairReader:
-    """Read every visible sheet that contains the language pair. A workbook defines its own `encoding`."""
-    sheets, hidden_sheet_names = _load_sheets(path)
+def read_workbook(path: Path, languages: Pair | None) -> LanguagePairReader:
+    """Read every visible sheet that contains the language pair."""
+    sheets, hidden_sheet_names = load_sheets(path)
     readers: dict[str, LanguagePairReader] = {}
     errors = []
     for name, rows in sheets.items():
@@ -61,36 +55,3 @@ def _validate_sheet_directions(path: Path, readers: dict[str, LanguagePairReader
     if len(directions) > 1 and (languages is None or any(map(str.isdecimal, languages))):
         choices = [f"{' to '.join(reader.direction)} ({name})" for name, reader in readers.items()]
         raise make_selection_error(path, "has sheets with different languages or directions", choices)
-
-
-def _load_sheets(path: Path) -> tuple[dict[str, list[Row]], list[str]]:
-    """Return the non-empty rows of each visible sheet that has any, and the names of the hidden sheets."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    with open_binary(path) as file:
-        content = io.BytesIO(file.read())
-    sheets, hidden_sheet_names = {}, []
-    try:
-        workbook = CalamineWorkbook.from_filelike(content)
-        for metadata in workbook.sheets_metadata:
-            if metadata.visible != SheetVisibleEnum.Visible:
-                hidden_sheet_names.append(metadata.name)
-            elif metadata.typ == SheetTypeEnum.WorkSheet:
-                sheet = workbook.get_sheet_by_name(metadata.name, load_merged_cells=False)
-                values = sheet.to_python(skip_empty_area=False)
-                rows = (Row(number, list(map(_format_cell, cells))) for number, cells in enumerate(values, 1))
-                sheets[metadata.name] = [row for row in rows if any(map(str.strip, row.cells))]
-    except (CalamineError, OSError) as error:
-        raise UserError(
-            f"{path} cannot be read as a workbook: {error}. Save it again as .xlsx with no password. "
-            "If it is a text file, rename it to .csv or .tsv."
-        ) from None
-    return {name: rows for name, rows in sheets.items() if rows}, hidden_sheet_names
-
-
-def _format_cell(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return f"{value:.15g}"  # Excel's precision, with no ".0" after an integer
-    return str(value)

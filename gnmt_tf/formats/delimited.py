@@ -2,18 +2,17 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from gnmt_tf.data.lines import read_raw_lines
-from gnmt_tf.data.readers.language_selection import SNIFF_ROW_COUNT, LanguagePairReader
-from gnmt_tf.data.readers.tables import MAX_TITLE_ROW_COUNT, Row, is_header_row, select_table_columns
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.entries import MAX_TITLE_ROW_COUNT, SNIFF_ROW_COUNT, Row
+from gnmt_tf.formats.streams import read_raw_lines
 from gnmt_tf.limits import MAX_LINE_CHARACTERS
-from gnmt_tf.text.pairs import Pair
 
+HeaderPredicate = Callable[[Sequence[str]], bool]
 _DELIMITERS = ",;\t|"
 _MIN_SPLIT_FRACTION = 0.75  # of the rows that the most frequent delimiter splits
 _MIN_QUOTED_ROW_COUNT = 3
@@ -25,30 +24,22 @@ _CELL_CONTINUATION_PATTERN = re.compile(rf'{_CELL_CONTENT}(?:(?P<closing_quote>"
 _QUOTED_ROW_PATTERN = re.compile(rf'"{_CELL_CONTENT}"(?:\t"{_CELL_CONTENT}")+\r?')
 
 
-def read_tsv(path: Path, languages: Pair | None, encoding: str | None) -> LanguagePairReader:
-    """Read a TSV file. Quotes are literal text, except where they are evidently CSV quoting."""
+def read_rows(
+    path: Path, encoding: str | None, is_header_row: HeaderPredicate, *, is_csv: bool
+) -> tuple[str, Iterator[Row]]:
+    """Return the delimiter and the rows. In TSV, quotes are literal text unless they are evidently CSV quoting."""
     lines = read_raw_lines(path, encoding)
     sample = list(islice(lines, SNIFF_ROW_COUNT))
-    if _is_fully_quoted(sample):
-        rows = _parse_csv_rows(path, chain(sample, lines), "\t")
-    else:
-        max_tab_count = max((line.count("\t") for line in sample), default=0)
-        rows = _parse_tsv_rows(chain(sample, lines), max_tab_count)
-    return select_table_columns(str(path), rows, languages, allow_trailing_empty_cells=True)
-
-
-def read_csv(path: Path, languages: Pair | None, encoding: str | None) -> LanguagePairReader:
-    lines = read_raw_lines(path, encoding)
-    sample = list(islice(lines, SNIFF_ROW_COUNT))
-    if sample and (hint := _DELIMITER_HINT_PATTERN.fullmatch(sample[0])):
+    if is_csv and sample and (hint := _DELIMITER_HINT_PATTERN.fullmatch(sample[0])):
         delimiter, sample[0] = hint[1], ""
     else:
-        delimiter = _detect_delimiter(path, sample)
-    rows = _parse_csv_rows(path, chain(sample, lines), delimiter)
-    return select_table_columns(str(path), rows, languages, allow_trailing_empty_cells=delimiter == "\t")
+        delimiter = _detect_delimiter(path, sample, is_header_row) if is_csv else "\t"
+    if is_csv or _is_fully_quoted(sample, is_header_row):
+        return delimiter, _parse_csv_rows(path, chain(sample, lines), delimiter)
+    return delimiter, _parse_tsv_rows(chain(sample, lines), max((line.count("\t") for line in sample), default=0))
 
 
-def _detect_delimiter(path: Path, lines: list[str]) -> str:
+def _detect_delimiter(path: Path, lines: list[str], is_header_row: HeaderPredicate) -> str:
     split_counts = {}
     for delimiter in _DELIMITERS:
         rows: list[list[str]] = []
@@ -94,7 +85,7 @@ def _parse_csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterato
         ) from None
 
 
-def _is_fully_quoted(lines: list[str]) -> bool:
+def _is_fully_quoted(lines: list[str], is_header_row: HeaderPredicate) -> bool:
     """Return whether the header of a TSV sample is quoted, or else every cell."""
     for line in lines[: MAX_TITLE_ROW_COUNT + 1]:
         if is_header_row(re.findall(r'(?:^|\t)"([^"\t]*)"(?=\t|\r?$)', line)):

@@ -7,44 +7,20 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from gnmt_tf.data.lines import decode_stream, open_binary, read_raw_lines
-from gnmt_tf.data.readers.language_selection import LanguagePairReader, Record, select_record_fields
-from gnmt_tf.data.readers.tables import Row, select_table_columns
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.entries import Record
+from gnmt_tf.formats.streams import decode_stream, open_binary, read_raw_lines
 from gnmt_tf.limits import MAX_LINE_CHARACTERS, MAX_NESTING
-from gnmt_tf.text.pairs import Pair
 
 _SURROGATE_PATTERN = re.compile("[\ud800-\udfff]")
 _OBJECT_ARRAY_PATTERN = re.compile(r"\[\s*\{")
 _DECODER = json.JSONDecoder(strict=False)  # an unescaped tab or CR in a string is white space
-_EXAMPLE_RECORD = '{"en": "Yes.", "de": "Ja."}'
+EXAMPLE_RECORD = '{"en": "Yes.", "de": "Ja."}'
 _NESTING_ERROR = f"it is nested more than {MAX_NESTING} levels deep"
 _SNIFF_LENGTH = 2**20
 
 
-def read_json_lines(path: Path, languages: Pair | None, encoding: str | None) -> LanguagePairReader:
-    return select_record_fields(path, _iter_line_records(path, encoding), languages)
-
-
-def read_json(path: Path, languages: Pair | None, encoding: str | None) -> LanguagePairReader:
-    """Read JSON Lines, or one array of objects or of rows, which may be wrapped in an object."""
-    if _is_json_lines(path, encoding):
-        return read_json_lines(path, languages, encoding)
-    items = _iter_array_items(path, encoding)
-    first_item = next(items, None)
-    if first_item is None:
-        raise UserError(f"{path} contains no array of records. Expected a document like [{_EXAMPLE_RECORD}].")
-    items = chain([first_item], items)
-    if isinstance(first_item, list):
-        rows = (
-            Row(number, [cell if isinstance(cell, str) else "" for cell in item])
-            for number, item in enumerate(items, 1)
-        )
-        return select_table_columns(str(path), rows, languages)
-    return select_record_fields(path, map(_flatten_object, items), languages)
-
-
-def _is_json_lines(path: Path, encoding: str | None) -> bool:
+def is_json_lines(path: Path, encoding: str | None) -> bool:
     prefix = ""
     for text in _iter_text_blocks(path, encoding):
         prefix += text
@@ -55,7 +31,7 @@ def _is_json_lines(path: Path, encoding: str | None) -> bool:
     return is_object and bool(other_lines or not _OBJECT_ARRAY_PATTERN.search(first_line))
 
 
-def _iter_line_records(path: Path, encoding: str | None) -> Iterator[Record]:
+def iter_line_records(path: Path, encoding: str | None) -> Iterator[Record]:
     for line_number, line in enumerate(read_raw_lines(path, encoding), 1):
         if not line.strip():
             continue
@@ -63,17 +39,17 @@ def _iter_line_records(path: Path, encoding: str | None) -> Iterator[Record]:
             value = _DECODER.decode(line)
             if not isinstance(value, dict):
                 raise ValueError("it is not an object")
-            yield _flatten_object(value)
+            yield flatten_object(value)
         except (ValueError, RecursionError) as error:
             cause = _NESTING_ERROR if isinstance(error, RecursionError) else getattr(error, "msg", error)
             remedy = " A file with one JSON array needs the suffix .json." if line.lstrip().startswith("[") else ""
             raise UserError(
                 f"{path}, line {line_number}, cannot be parsed: {cause}. "
-                f"Each line must be an object like {_EXAMPLE_RECORD}.{remedy}"
+                f"Each line must be an object like {EXAMPLE_RECORD}.{remedy}"
             ) from None
 
 
-def _iter_array_items(path: Path, encoding: str | None) -> Iterator[Any]:
+def iter_array_items(path: Path, encoding: str | None) -> Iterator[Any]:
     """Yield the items of the outermost array of objects or arrays, one at a time."""
     import ijson  # type: ignore[import-untyped]
 
@@ -112,7 +88,7 @@ def _iter_array_items(path: Path, encoding: str | None) -> Iterator[Any]:
         message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise UserError(
             f"{path}, item {item_count + 1}, cannot be parsed: {message.partition('\n')[0].rstrip('. ')}. "
-            f"Expected one array like [{_EXAMPLE_RECORD}], or one such object per line."
+            f"Expected one array like [{EXAMPLE_RECORD}], or one such object per line."
         ) from None
 
 
@@ -134,20 +110,18 @@ def _iter_parser_events(path: Path, encoding: str | None) -> Iterator[tuple[str,
 
 
 def _iter_text_blocks(path: Path, encoding: str | None) -> Iterator[str]:
-    """Yield the non-empty decoded blocks of `path`, without a byte-order mark."""
     with open_binary(path) as file:
-        texts = decode_stream(file, str(path), encoding)
-        yield from filter(None, chain([next(texts).removeprefix("\ufeff")], texts))
+        yield from filter(None, decode_stream(file, str(path), encoding))
 
 
-def _flatten_object(value: dict[str, Any], prefix: str = "", depth: int = 1) -> Record:
+def flatten_object(value: dict[str, Any], prefix: str = "", depth: int = 1) -> Record:
     """Return the strings in `value` with their dotted keys."""
     if depth > MAX_NESTING:
         raise ValueError(_NESTING_ERROR)
     record = []
     for key, item in value.items():
         if isinstance(item, dict):
-            record += _flatten_object(item, f"{prefix}{key}.", depth + 1)
+            record += flatten_object(item, f"{prefix}{key}.", depth + 1)
         elif isinstance(item, str):
             if _SURROGATE_PATTERN.search(item):
                 raise ValueError("it has an unpaired surrogate")

@@ -1,4 +1,4 @@
-"""Plain text of TMX and XLIFF segments. Placeholders are retained, and formatting codes are removed."""
+"""The inline codes of TMX and XLIFF. In plain text, placeholders are retained and formatting codes are removed."""
 
 import html
 import re
@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gnmt_tf.data.readers.xml_stream import get_local_name
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.xml import get_local_name
 
-_PAIRED_CODE_NAMES = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}
+OPENING_NAMES = {"bpt", "bx", "sc", "sm"}
+CLOSING_NAMES = {"ept", "ex", "ec", "em"}
+_PAIRED_CODE_NAMES = OPENING_NAMES | CLOSING_NAMES | {"it"}
 _STANDALONE_CODE_NAMES = {"ph", "ut", "x"}
 _BREAK_TYPES = {"lb", "pb", "cb", "sb", "xlf:lb", "xlf:pb"}
 _FORMATTING_TYPES = {"fmt", "image", "link", "index", "fnote", "enote", "alt", "struct", "font", "bold", "italic"}
@@ -36,6 +38,14 @@ def extract_text(path: Path, element: Any, original_data: Mapping[str, str] | No
     return "".join(parts)
 
 
+def is_break(element: Any) -> bool:
+    return bool(_get_code_types(element) & _BREAK_TYPES)
+
+
+def _get_code_types(element: Any) -> set[str]:
+    return {element.get(attribute, "").lower() for attribute in ("type", "ctype", "subType")}
+
+
 def _render_code(element: Any, original_data: Mapping[str, str]) -> str:
     # A <sub> child is a separate text flow, such as an `alt` attribute or a footnote.
     native_code = "".join([element.text or "", *(child.tail or "" for child in element)])
@@ -43,10 +53,9 @@ def _render_code(element: Any, original_data: Mapping[str, str]) -> str:
     for attribute in "equiv-text", "equiv", "disp":
         native_code = native_code or element.get(attribute, "")
     native_code = _WRAPPED_CODE_PATTERN.sub(lambda match: html.unescape(match[1]), native_code)
-    code_types = {element.get(attribute, "").lower() for attribute in ("type", "ctype", "subType")}
-    if code_types & _BREAK_TYPES or _BREAK_PATTERN.search(native_code):
+    if is_break(element) or _BREAK_PATTERN.search(native_code):
         return " "
-    if get_local_name(element) in _PAIRED_CODE_NAMES or code_types & _FORMATTING_TYPES:
+    if get_local_name(element) in _PAIRED_CODE_NAMES or _get_code_types(element) & _FORMATTING_TYPES:
         return ""
     if not native_code:  # a placeholder with unspecified content; omitting it would leave an incomplete sentence
         return f"{{{element.get('x') or element.get('id') or 0}}}"

@@ -1,12 +1,16 @@
-"""Translates the text of subtitle cues. Cues that share a sentence are joined, and their translation is split again."""
+"""SubRip and WebVTT subtitles. Cues that share a sentence are joined, and their translation is split again."""
 
+import html
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from itertools import chain
 
 from gnmt_tf.documents.job import TranslationJob
 from gnmt_tf.documents.parts import Kind, Part, get_group_kind, join_text, render_parts, split_text
-from gnmt_tf.documents.segments import Postprocessor
+from gnmt_tf.documents.segments import reject_added_characters
+from gnmt_tf.formats.edits import apply_edits
+from gnmt_tf.formats.subtitles import Cue, iter_cues
 
 MAX_GAP_SECONDS = 3  # a sentence does not continue after a longer pause
 MAX_JOINED_CUES = 12  # limits how far words can move in subtitles without punctuation
@@ -19,39 +23,32 @@ _CODE_PATTERN = re.compile(
 _SENTENCE_END_PATTERN = re.compile(r"""[.!?…。！？]["'”’»]*$""")
 
 
-class Cue(NamedTuple):
-    start_seconds: float
-    end_seconds: float
-    text: str
-
-
-class CueSyntax(NamedTuple):
-    escape: Callable[[str], str]
-    unescape: Callable[[str], str]
-    postprocess: Postprocessor
-
-
-def translate_cues(cues: Sequence[Cue], syntax: CueSyntax, job: TranslationJob) -> list[str]:
-    """Return the translated text of each of `cues`."""
-    parsed_cues = [_parse_cue(cue.text, syntax) for cue in cues]
+def translate_text(text: str, job: TranslationJob) -> str:
+    is_webvtt = job.format == "vtt"
+    escape: Callable[[str], str] = partial(html.escape, quote=False) if is_webvtt else str
+    # SubRip has no escape syntax.
+    postprocess = partial(reject_added_characters, characters="" if is_webvtt else "<>{}\\")
+    cues = list(iter_cues(text, job.name, is_webvtt=is_webvtt))
+    parsed_cues = [_parse_cue(cue.text, html.unescape if is_webvtt else str) for cue in cues]
     groups = []
     for indices in _group_cues(cues, [join_text(parts).strip() for parts in parsed_cues]):
         prefixes, bodies, suffixes = zip(*(_strip_styling(parsed_cues[index]) for index in indices), strict=True)
         parts = [part for body in bodies for part in [Part(Kind.REQUIRED_BREAK, " "), *body]][1:]
-        groups.append((prefixes, suffixes, job.add_passage(parts, syntax.postprocess)))
+        groups.append((indices, prefixes, suffixes, job.add_passage(parts, postprocess)))
     job.translate_passages()
-    texts = []
-    for prefixes, suffixes, passage in groups:
-        for prefix, body, suffix in zip(prefixes, _split_cues(passage.get_parts()), suffixes, strict=True):
-            texts.append(render_parts([*prefix, *body, *suffix], syntax.escape))
-    return texts
+    edits = []
+    for indices, prefixes, suffixes, passage in groups:
+        for index, *pieces in zip(indices, prefixes, _split_cues(passage.get_parts()), suffixes, strict=True):
+            cue = cues[index]
+            edits.append((cue.offset, cue.offset + len(cue.text), render_parts(chain(*pieces), escape)))
+    return apply_edits(text, edits)
 
 
-def _parse_cue(text: str, syntax: CueSyntax) -> list[Part]:
+def _parse_cue(text: str, unescape: Callable[[str], str]) -> list[Part]:
     def make_code(match: re.Match[str]) -> Part:
         return Part(get_group_kind(match), markup=match[0], name=re.sub(r"(?s)^</?(\w*).*", r"\1", match[0]).lower())
 
-    return list(split_text(text, _CODE_PATTERN, make_code, lambda raw: Part(Kind.TEXT, syntax.unescape(raw), raw)))
+    return list(split_text(text, _CODE_PATTERN, make_code, lambda raw: Part(Kind.TEXT, unescape(raw), raw)))
 
 
 def _group_cues(cues: Sequence[Cue], texts: Sequence[str]) -> Iterator[range]:

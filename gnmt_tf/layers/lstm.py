@@ -252,7 +252,7 @@ class ClippedLSTM(_BaseLSTM):
         return gates if extra_gates is None else gates + extra_gates
 
     def _add_residual(self, inputs: Tensor, m: Tensor, delta: Tensor) -> Tensor:
-        return clip(inputs + m, delta) if self.residual else m  # [6, 10]
+        return clip(inputs + m, delta) if self.residual else m  # [6, 10], or else [5]
 
     def _run_masked_sequence(self, inputs: Tensor, mask: Tensor, training: bool) -> Tensor:
         """Move each sequence's masked steps to its end, where they affect no other step, so the loop needs no mask."""

@@ -1,4 +1,4 @@
-"""The cross-entropy of the clipped softmax [13], computed without storing the logits' gradient."""
+"""The cross-entropy of the clipped softmax [7, 13], computed without storing the logits' gradient."""
 
 from collections.abc import Callable, Sequence
 

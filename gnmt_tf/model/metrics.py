@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from gnmt_tf.layers.projection import Tensor
+from gnmt_tf.layers.projection import Tensor, flatten_batch_dims
 from gnmt_tf.text.special_tokens import PAD
 
 
@@ -20,7 +20,7 @@ def broadcast_sample_weight(sample_weight: Tensor, labels: Tensor) -> Tensor:
 
 
 @keras.saving.register_keras_serializable(package="gnmt_tf")
-class Perplexity(keras.metrics.Mean):
+class Perplexity(keras.metrics.SparseCategoricalCrossentropy):
     """The exponential of the mean cross-entropy over all target pieces, without padding or label smoothing.
 
     `GNMT.compile` also accepts it as `metrics=["perplexity"]`. In `weighted_metrics` the mean is weighted by
@@ -28,15 +28,17 @@ class Perplexity(keras.metrics.Mean):
     """
 
     def __init__(self, name: str = "perplexity", dtype: Any = None) -> None:
-        super().__init__(name=name, dtype=dtype)
-        self._direction = "down"  # Keras's callbacks read this for mode="auto"
+        super().__init__(name=name, dtype=dtype, from_logits=True)
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         weights = ops.cast(ops.not_equal(y_true, PAD), "float32")
         if sample_weight is not None:
             weights *= broadcast_sample_weight(sample_weight, y_true)
-        losses = ops.sparse_categorical_crossentropy(y_true, y_pred, from_logits=True)
-        super().update_state(ops.reshape(losses, (-1,)), ops.reshape(weights, (-1,)))
+        # Keras averages each row first, so every piece becomes a row.
+        super().update_state(ops.reshape(y_true, (-1,)), flatten_batch_dims(y_pred), ops.reshape(weights, (-1,)))
 
     def result(self) -> Tensor:
         return ops.exp(super().result())
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "dtype": self.dtype}

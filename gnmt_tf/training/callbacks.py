@@ -9,7 +9,7 @@ from gnmt_tf.config import TrainingSettings
 from gnmt_tf.errors import UserError
 from gnmt_tf.inference.translator import Translator
 from gnmt_tf.metrics import BleuTokenizer, compute_bleu, select_tokenizer
-from gnmt_tf.model.fit_arguments import ScoreCallback
+from gnmt_tf.model.training_interface import ScoreCallback
 from gnmt_tf.text.vocabulary import Vocabulary
 from gnmt_tf.training.schedules import compute_delta
 

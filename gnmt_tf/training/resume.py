@@ -5,7 +5,7 @@ from gnmt_tf.errors import UserError
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.run_metadata import RunMetadata
 from gnmt_tf.training.checkpoint import TrainingState, load_training_state, make_checkpoint_error
-from gnmt_tf.training.trainer import find_reached_limits
+from gnmt_tf.training.outcome import find_reached_limits
 from gnmt_tf.training.warm_start import WarmStart
 
 # These select the hardware and do not affect the result. Each command sets them, if only to their defaults.

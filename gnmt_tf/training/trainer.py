@@ -2,16 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from gnmt_tf.config import Settings
 from gnmt_tf.console import log_message
 from gnmt_tf.errors import UserError
 from gnmt_tf.run_directory import RunDirectory
-from gnmt_tf.run_metadata import DevScore, RunMetadata, select_best_score
+from gnmt_tf.run_metadata import DevScore, select_best_score
 from gnmt_tf.training.backends.base import Batch, TrainingBackend
 from gnmt_tf.training.checkpoint import TrainingState, save_checkpoint
+from gnmt_tf.training.outcome import find_reached_limits
 from gnmt_tf.training.reporting import ProgressReporter
 from gnmt_tf.training.schedules import compute_step_parameters
 from gnmt_tf.training.time_budget import StepBudget
@@ -20,23 +21,6 @@ MIN_CHECKPOINT_INTERVAL_SECONDS = 60
 MAX_CHECKPOINT_TIME_FRACTION = 0.02  # lengthens the interval for a model that is slow to save
 LOSS_SCALE_STEPS = 1000  # float16's loss scale doubles at this interval, and halves when a gradient overflows
 MIN_LOSS_SCALE = 2.0**-14
-
-
-def count_validations_without_improvement(scores: Sequence[DevScore]) -> int:
-    """Return how many scores follow the first that reached the maximum BLEU. A tie is no improvement."""
-    bleus = [score.bleu for score in scores]
-    return len(bleus) - 1 - bleus.index(max(bleus)) if bleus else 0
-
-
-def find_reached_limits(metadata: RunMetadata, step: int) -> list[str]:
-    """Return the keys of the settings that end the run at `step`. An empty list means that it continues."""
-    patience = metadata.settings.training.patience
-    scores = [score for score in metadata.dev_scores if score.step <= step]
-    is_reached = {
-        "training.max_steps": metadata.total_steps and step >= metadata.total_steps,
-        "training.patience": patience and count_validations_without_improvement(scores) >= patience,
-    }
-    return [key for key, value in is_reached.items() if value]
 
 
 @dataclass

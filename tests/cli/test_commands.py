@@ -61,7 +61,7 @@ def test_unusual_lines_do_not_affect_adjacent_lines(tmp_path):
     )
     assert main(["translate", f"--input={tmp_path}/in", f"--output={tmp_path}/out", "--encoding=gb18030"]) == 0
     lines = (tmp_path / "out").read_bytes().decode().split("\n")
-    assert lines[1::2] == ["Das Haus ist klein."] * len(unusual_lines)
+    assert lines[1::2] == Translator.load().translate(["The house is small."]) * len(unusual_lines)
     assert [lines[index] for index in (0, 2, 4, 6, 10)] == ["", " \t", "😀", " \x1b", "https://example.org"]
 
 

@@ -16,7 +16,7 @@ class RunProgress(NamedTuple):
 
 
 class LikelihoodObjective:
-    """[7]"""
+    """The cross-entropy of the references [7]."""
 
     def __init__(self, model: GNMT) -> None:
         self.model = model

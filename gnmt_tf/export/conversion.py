@@ -1,5 +1,6 @@
 """Converting a `tf.function` of GNMT models to a TFLite model with weights of the requested precision."""
 
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
+from tensorflow.lite.python.convert import convert_saved_model
 
 from gnmt_tf.export import flatbuffer
 from gnmt_tf.export.int16_rewriter import Int16Rewriter
@@ -63,10 +65,7 @@ def convert_function(
 
     with replace_projections(models, make_replacement):
         concrete_function = function.get_concrete_function()
-    root = tf.Module()
-    root.weights = list(concrete_function.variables)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete_function], root)
-    converted = flatbuffer.parse_model(converter.convert())
+    converted = flatbuffer.parse_model(_run_converter(concrete_function))
     placeholders.insert_constants(converted)
     if precision == "int16x8":
         bounds = {
@@ -82,6 +81,20 @@ def convert_function(
         for tensor in subgraph.tensors:
             tensor.shapeSignature = None
     return converted
+
+
+def _run_converter(concrete_function: Any) -> bytes:
+    """Convert as `tf.lite.TFLiteConverter` does, which also parses and rewrites the result three times in Python."""
+    root = tf.Module()
+    root.weights = list(concrete_function.variables)
+    with tempfile.TemporaryDirectory() as directory:
+        tf.saved_model.save(root, directory, signatures=concrete_function)
+        return convert_saved_model(
+            saved_model_dir=directory,
+            saved_model_version=1,
+            saved_model_tags=[tf.saved_model.SERVING],
+            saved_model_exported_names=[tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY],
+        )
 
 
 def _iter_gate_input_bounds(model: GNMT) -> Iterator[tuple[Projection, float]]:

@@ -4,6 +4,7 @@ The rules depend on each operator's types and options, and exist only inside the
 writes a model, so a small probe model with the same operators and no weights is passed through it.
 """
 
+from collections.abc import Iterable
 from copy import copy
 
 from ai_edge_litert import schema_py_generated as schema
@@ -45,7 +46,7 @@ def _has_int16_add(probe: schema.ModelT) -> bool:
 
 
 def _build_probe(model: schema.ModelT) -> schema.ModelT:
-    """Return a model with a copy of each operator, in which every operand is a separate graph input or output."""
+    """Return a model with each distinct operator, in which every operand is a separate graph input or output."""
     graph = schema.SubGraphT(name=b"main", tensors=[], inputs=[], outputs=[], operators=[])
 
     def copy_operands(subgraph: schema.SubGraphT, indices: list[int], graph_indices: list[int]) -> list[int]:
@@ -59,18 +60,38 @@ def _build_probe(model: schema.ModelT) -> schema.ModelT:
                 graph.tensors.append(tensor)
         return new_indices
 
-    for subgraph in model.subgraphs:
-        for operator in map(copy, subgraph.operators):
-            builtin_code = flatbuffer.get_builtin_code(model, operator)
-            if builtin_code in _CONTROL_FLOW_CODES:
-                continue
-            operator.inputs = copy_operands(subgraph, operator.inputs, graph.inputs)
-            operator.outputs = copy_operands(subgraph, operator.outputs, graph.outputs)
-            operator.debugMetadataIndex = -1
-            if builtin_code == Op.FULLY_CONNECTED and graph.tensors[operator.inputs[1]].type == schema.TensorType.INT4:
-                # The converter has no rule for float inputs with int4 weights, which use int8's per-channel kernel.
-                graph.tensors[operator.inputs[1]].type = schema.TensorType.INT8
-            graph.operators.append(operator)
+    for subgraph, original in _select_distinct_operators(model):
+        operator, builtin_code = copy(original), flatbuffer.get_builtin_code(model, original)
+        if builtin_code in _CONTROL_FLOW_CODES:
+            continue
+        operator.inputs = copy_operands(subgraph, operator.inputs, graph.inputs)
+        operator.outputs = copy_operands(subgraph, operator.outputs, graph.outputs)
+        operator.debugMetadataIndex = -1
+        if builtin_code == Op.FULLY_CONNECTED and graph.tensors[operator.inputs[1]].type == schema.TensorType.INT4:
+            # The converter has no rule for float inputs with int4 weights, which use int8's per-channel kernel.
+            graph.tensors[operator.inputs[1]].type = schema.TensorType.INT8
+        graph.operators.append(operator)
     return schema.ModelT(
         version=model.version, operatorCodes=model.operatorCodes, subgraphs=[graph], buffers=[schema.BufferT()]
     )
+
+
+def _select_distinct_operators(model: schema.ModelT) -> Iterable[tuple[schema.SubGraphT, schema.OperatorT]]:
+    """Return one operator, with its subgraph, for each combination of opcode, options and operand descriptions."""
+
+    def describe_tensor(tensor: schema.TensorT) -> tuple[object, ...]:
+        scales = tensor.quantization and tensor.quantization.scale
+        return (
+            tensor.type,
+            tuple(tensor.shape if tensor.shape is not None else ()),
+            None if scales is None else tuple(scales),
+        )
+
+    operators = {}
+    for subgraph in model.subgraphs:
+        for operator in subgraph.operators:
+            indices = *operator.inputs, *operator.outputs
+            operands = [describe_tensor(subgraph.tensors[index]) for index in indices if index >= 0]
+            options = operator.builtinOptions and repr(vars(operator.builtinOptions))
+            operators[operator.opcodeIndex, options, *operands] = subgraph, operator
+    return operators.values()

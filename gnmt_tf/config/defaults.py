@@ -30,7 +30,12 @@ SIZE_PRESETS = [
 
 
 def select_default_settings(
-    settings: Settings, corpus_bytes: int, budget: TimeBudget | None = None, *, is_fine_tuning: bool = False
+    settings: Settings,
+    corpus_bytes: int,
+    budget: TimeBudget | None = None,
+    *,
+    is_fine_tuning: bool = False,
+    is_growing: bool = False,
 ) -> dict[str, Any]:
     """Return defaults, by dotted key, for the keys that are unset in `settings`.
 
@@ -58,8 +63,9 @@ def select_default_settings(
         learning_rate = settings.training.sgd_rate
     defaults["training.learning_rate"] = learning_rate
     if is_fine_tuning:
-        defaults["training.learning_rate"] = round(learning_rate * FINE_TUNING_RATE_FRACTION, 5)
         defaults["training.initial_delta"] = 1.0
+    if is_fine_tuning and not is_growing:  # a grown model's new weights start at random
+        defaults["training.learning_rate"] = round(learning_rate * FINE_TUNING_RATE_FRACTION, 5)
     return {key: value for key, value in defaults.items() if key not in specified}
 
 

@@ -34,7 +34,10 @@ def create_metadata(
 ) -> RunMetadata:
     """Complete `settings` with the automatic defaults."""
     is_fine_tuning = bool(warm_start and warm_start.inherits_weights)
-    defaults = select_default_settings(settings, data.statistics.byte_count, budget, is_fine_tuning=is_fine_tuning)
+    is_growing = bool(warm_start and warm_start.is_smaller_than(settings))
+    defaults = select_default_settings(
+        settings, data.statistics.byte_count, budget, is_fine_tuning=is_fine_tuning, is_growing=is_growing
+    )
     if "bleu_tokenizer" not in settings.training.model_fields_set:
         defaults["training.bleu_tokenizer"] = select_tokenizer(target for _, target in data.dev_pairs)
     if warm_start and not is_fine_tuning and "seed" not in settings.training.model_fields_set:

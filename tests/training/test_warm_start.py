@@ -102,6 +102,13 @@ def test_grown_run_starts_as_its_parent(toy_run, unseen_pairs, tmp_path):
     np.testing.assert_allclose(actual, expected, atol=0.5)  # the new pieces take a little probability
 
 
+def test_grown_run_has_the_learning_rate_of_a_new_one(toy_run, new_corpus, fake_backend, tmp_path):
+    train(
+        make_settings("training.max_steps=1", "model.width=250"), new_corpus, None, tmp_path / "run", init_from=toy_run
+    )
+    assert RunDirectory.open(tmp_path / "run").load_settings().training.learning_rate == 1 / 250
+
+
 def test_new_layer_without_a_residual_connection_is_rejected(tmp_path):
     parent = WarmStart(tmp_path, True, make_settings("model.residuals_from=4"), Vocabulary(()))
     assert parent.inherit_settings(make_settings("model.encoder_layers=4")).model.encoder_layers == 4

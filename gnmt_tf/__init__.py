@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gnmt_tf.data.datasets import make_batches as make_batches
     from gnmt_tf.documents.translation import translate_document as translate_document
     from gnmt_tf.errors import UserError as UserError
+    from gnmt_tf.inference.memory import TranslationMemory as TranslationMemory
     from gnmt_tf.inference.scorer import Scorer as Scorer
     from gnmt_tf.inference.translator import Translator as Translator
     from gnmt_tf.model.gnmt import GNMT as GNMT
@@ -41,6 +42,7 @@ _MODULES = {
     "Corpus": "data.corpus",
     "Perplexity": "model.metrics",
     "Scorer": "inference.scorer",
+    "TranslationMemory": "inference.memory",
     "Translator": "inference.translator",
     "UserError": "errors",
     "ValidationBLEU": "training.callbacks",

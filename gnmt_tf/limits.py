@@ -7,9 +7,13 @@ from gnmt_tf.errors import UserError
 INPUT_BYTES = 1024  # a sentence and at least one terminating zero byte
 OUTPUT_BYTES = 4096  # some scripts need three times the bytes of their English source
 MAX_BEAM_SIZE = 128
+MAX_DOCUMENT_BYTES = 20_000_000  # after decompression
+MAX_EXPANDED_CHARACTERS = 100_000  # of all branches of a message with selectors
 MAX_LINE_CHARACTERS = 10_000_000  # also for a CSV cell; libxml2 limits a TMX segment to as many bytes
-MAX_NESTING = 64  # of YAML and JSON; libxml2 limits XML to 256
+MAX_MARKUP_NESTING = 512  # of HTML elements and inline tags, as in Chromium
+MAX_NESTING = 64  # of YAML, JSON and selectors; libxml2 limits XML to 256
 MAX_PICTURE_LABELS = 150  # for each axis
+MAX_TOTAL_EXPANDED_CHARACTERS = 5_000_000  # of all messages of a document
 MAX_YAML_BYTES = 100_000
 MAX_YAML_VALUES = 10_000  # after expanding aliases
 EXTRA_OUTPUT_PIECES = 6  # beyond twice the source's length, or short sentences would be cut

@@ -23,8 +23,8 @@ class CorpusOptions:
     target: Annotated[list[Path] | None, Parameter(alias="--reference")] = None
     """A file of target sentences, line-aligned with --source. One for each --source."""
     corpus: list[Path] | None = None
-    """A TSV, CSV, workbook, JSON, TMX, XLIFF, PO or MO file with both languages, or a directory of catalogues.
-    Repeatable."""
+    """A TSV, CSV, workbook, JSON, TMX, XLIFF, PO, MO, .strings or .xcstrings file with both languages, or a
+    directory of catalogues. Repeatable."""
     languages: Annotated[list[tuple[str, str]] | None, Parameter(alias="--columns")] = None
     """The source and target language or column in --corpus, as in `en fr` or `1 2`. Pass it once, or once per file."""
     encoding: str | None = None

@@ -1,79 +1,132 @@
 """Android string resources."""
 
+import copy
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from lxml import etree
 
 from gnmt_tf.documents.job import TranslationJob
-from gnmt_tf.documents.messages import DEFAULT_SYNTAX
+from gnmt_tf.documents.message_syntax import DEFAULT_SYNTAX
+from gnmt_tf.documents.messages import Message, select_branches
 from gnmt_tf.documents.parts import Kind, Part, render_parts
-from gnmt_tf.documents.xml_content import iter_parts, set_content
+from gnmt_tf.documents.xml_content import Tag, iter_parts, set_content, set_text_after
+from gnmt_tf.formats.icu import Branch
 from gnmt_tf.formats.xml import get_local_name, parse_xml, serialize_xml
 
-_STRINGS_XPATH = "(string | string-array/item | plurals/item)[not(ancestor-or-self::*[@translatable='false'])]"
-_TOKEN_PATTERN = re.compile(r'\\u[\da-fA-F]{4}|\\.|"|[ \t\n]+', re.DOTALL)
-_ESCAPES = {"\\": "\\\\", "\n": r"\n", "\t": r"\t", "'": r"\'", '"': r"\""}
-_ESCAPED_PATTERN = re.compile(r"""[\\'"\0-\x1f\ud800-\udfff\ufffe\uffff]|^[@?]|(?<= ) """)
+_STRINGS_XPATH = "(string | item[@type='string'] | (string-array | array | plurals)/item)[not(@translatable='false')]"
+_TOKEN_PATTERN = re.compile(r'(?s)\\u[\da-fA-F]{4}|\\.|"|[ \t\n]++|[^\\" \t\n]++')
+_ESCAPES = {"\\": "\\\\", "\n": r"\n", "\t": r"\t", "'": r"\'", '"': r"\"", "@": r"\@", "?": r"\?"}
+_ESCAPED_PATTERN = re.compile(r"""[\\'"\0-\x1f\ud800-\udfff\ufffe\uffff]|[^\S \xa0\u202f]|(?<= ) """)
 
 
 class _StringParser:
-    """Decodes the text nodes of one string as aapt does. Double quotes, which retain white space, can span nodes."""
+    """Decodes a string as aapt2 does. Quotes and runs of white space continue across <xliff:g>, but not other tags."""
 
     def __init__(self) -> None:
-        self._is_quoted = False
+        self._is_quoted = self._follows_space = False
 
-    def parse_text(self, text: str) -> list[Part]:
-        return DEFAULT_SYNTAX.parse(_TOKEN_PATTERN.sub(self._decode_token, text))
+    def parse(self, element: Any) -> list[Part]:
+        element = copy.deepcopy(element)
+        if all(get_local_name(child) == "g" for child in element.iterchildren(etree.Element)):
+            # Unquoted white space at both ends is not part of a string without styles.
+            last_child = element[-1] if len(element) else None
+            text = element.text if last_child is None else last_child.tail
+            set_text_after(element, last_child, re.sub(r"(?<![\\ \t\n])[ \t\n]++\Z", "", text or ""))
+            self._follows_space = True
+        parts = []
+        for part in iter_parts(element, self._decode_text, self._make_code):
+            parts.append(part)
+            if isinstance(part.node, Tag):
+                self._is_quoted = self._follows_space = False
+        return parts
+
+    def _make_code(self, element: Any) -> Part | None:
+        name = get_local_name(element)
+        if name != "g":  # <xliff:g> marks text that must not be translated
+            return Part(Kind.BOUNDARY, "<br/>", node=element) if name == "br" else None
+        parts = list(iter_parts(element, self._decode_text, self._make_code))
+        set_content(element, list(_escape_parts(parts)))  # the quotes around it are not written again
+        codes = DEFAULT_SYNTAX.parse(text := render_parts(parts))
+        is_ordered, is_number = any(code.is_ordered for code in codes), any(code.is_number for code in codes)
+        return Part(Kind.PLACEHOLDER, text, node=element, is_ordered=is_ordered, is_number=is_number)
+
+    def _decode_text(self, text: str) -> str:
+        return _TOKEN_PATTERN.sub(self._decode_token, text)
 
     def _decode_token(self, match: re.Match[str]) -> str:
-        token = match[0]
+        token, follows_space = match[0], self._follows_space
+        self._follows_space = token[0] in " \t\n" and not self._is_quoted
+        if self._follows_space:
+            return "" if follows_space else " "
         if token == '"':
             self._is_quoted = not self._is_quoted
             return ""
         if token.startswith("\\"):
             return chr(int(token[2:], 16)) if len(token) > 2 else {"n": "\n", "t": "\t"}.get(token[1], token[1])
-        return token if self._is_quoted else " "
+        return token
 
 
 def translate_text(text: str, job: TranslationJob) -> str:
     root = parse_xml(text, job.name, "resources")
-    entries = []
-    for element in root.xpath(_STRINGS_XPATH):
-        if not (element.text or "").lstrip().startswith(("@", "?")):  # a reference to another resource
-            entries.append((element, job.add_passage(_parse_string(element), DEFAULT_SYNTAX.postprocess)))
+    for element in root.xpath("*[@translatable='false']"):  # lint rejects these in a translation
+        _replace_element(element, [])
+    branches = {
+        item: branch for plurals in root.iterchildren("plurals") for item, branch in _set_quantities(plurals, job)
+    }
+    messages = {
+        element: Message(_StringParser().parse(element), job, branch=branches.get(element))
+        for element in root.xpath(_STRINGS_XPATH)
+        if not element.xpath("string()").lstrip().startswith(("@", "?"))  # a reference to another resource
+    }
     job.translate_passages()
-    for element, passage in entries:
-        if passage.segments and passage.is_translated:
-            _write_string(element, passage.get_parts())
+    for element, message in messages.items():
+        if message.is_changed:
+            is_cdata = not len(element) and b"<![CDATA[" in etree.tostring(element, with_tail=False)
+            set_content(element, list(_escape_parts(message.get_parts())))
+            if is_cdata and "]]>" not in element.text:
+                element.text = etree.CDATA(element.text)
     return serialize_xml(root, text)
 
 
-def _parse_string(element: Any) -> list[Part]:
-    if not len(element):  # unquoted white space at both ends is not part of such a string
-        return _StringParser().parse_text(re.sub(r"^[ \t\n]+|(?<![\\ \t\n])[ \t\n]+$", "", element.text or ""))
-    return list(iter_parts(element, _StringParser().parse_text, _make_code))
+def _set_quantities(plurals: Any, job: TranslationJob) -> Iterator[tuple[Any, Branch]]:
+    """Give `plurals` an item for each category of the target language, and yield each item with its branch."""
+    items = {item.get("quantity", ""): item for item in plurals.iterchildren("item")}
+    branches = select_branches({key: item.xpath("string()") for key, item in items.items()}, job.language)
+    new_items = [copy.deepcopy(items[branch.source_key]) for branch in branches]
+    for index, item in enumerate(reversed(items.values())):
+        _replace_element(item, [] if index else new_items)
+    for item, branch in zip(new_items, branches, strict=True):
+        item.set("quantity", branch.key)
+        yield item, branch
 
 
-def _make_code(element: Any) -> Part | None:
-    name = get_local_name(element)
-    if name == "g":  # <xliff:g> marks text that must not be translated
-        is_ordered = any(part.is_ordered for part in DEFAULT_SYNTAX.parse(element.text or ""))
-        return Part(Kind.PLACEHOLDER, node=element, is_ordered=is_ordered)
-    return Part(Kind.BOUNDARY, node=element) if name == "br" else None
+def _replace_element(element: Any, replacements: list[Any]) -> None:
+    """Put `replacements` at the position of `element`, each with its indentation."""
+    parent, previous = element.getparent(), element.getprevious()
+    for replacement in replacements:
+        replacement.tail = parent.text if previous is None else previous.tail
+        element.addprevious(replacement)
+    set_text_after(parent, element.getprevious(), element.tail)
+    parent.remove(element)
 
 
-def _write_string(element: Any, parts: list[Part]) -> None:
-    if len(element):
-        set_content(element, parts, _escape_text)
-        return
-    text = re.sub("^ | $", r"\\u0020", _escape_text(render_parts(parts)))
-    is_cdata = b"<![CDATA[" in etree.tostring(element, with_tail=False) and "]]>" not in text
-    element.text = etree.CDATA(text) if is_cdata else text
+def _escape_parts(parts: list[Part]) -> Iterator[Part]:
+    """Escape the text of `parts`, and each space that aapt2 would trim or merge."""
 
-
-def _escape_text(text: str) -> str:
     def escape_character(match: re.Match[str]) -> str:
-        return f"\\{match[0]}" if match[0] in "@?" else _ESCAPES.get(match[0], f"\\u{ord(match[0]):04x}")
+        return _ESCAPES.get(match[0], f"\\u{ord(match[0]):04x}")
 
-    return _ESCAPED_PATTERN.sub(escape_character, text)
+    visible_parts = [part for part in parts if part.text]
+    previous_text = ""
+    for part in parts:
+        if part.node is None and (text := render_parts([part])):
+            edges = ["^ "] * (not previous_text.strip(" ") or previous_text.endswith(" ")) + ["^[@?]"] * (
+                not previous_text
+            )
+            edges += [r" \Z"] * (part is visible_parts[-1])
+            yield Part(Kind.TEXT, re.sub("|".join([_ESCAPED_PATTERN.pattern, *edges]), escape_character, text))
+        else:
+            yield part
+        previous_text = part.text or previous_text

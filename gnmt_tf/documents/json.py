@@ -3,52 +3,65 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from gnmt_tf.documents.job import Passage, TranslationJob
-from gnmt_tf.documents.messages import DEFAULT_SYNTAX
-from gnmt_tf.documents.parts import render_parts
-from gnmt_tf.errors import UserError
+from gnmt_tf.documents.job import TranslationJob
+from gnmt_tf.documents.messages import Message
+from gnmt_tf.formats.json import parse_json
 
 _STRING_PATTERN = re.compile(r'("(?:[^"\\]++|\\.)*+")')
 _MESSAGE_KEYS = {"message", "defaultMessage"}
 _METADATA_KEYS = {"description", "placeholders", "id", "meaning", "file", "start", "end", "line", "col"}
 _LOCALE_KEY = "@@locale"
+# Under such a key, a value that is one lowercase identifier or code is a setting.
+_SETTING_KEY_PATTERN = re.compile(
+    r"(?i)(?:locale|lang|language|dir|direction|id|key|code|type|icon|slug|url|href|class|theme|align|currency)s?"
+)
+_IDENTIFIER_PATTERN = re.compile(r"[a-z][\w-]*|[A-Z]{2,3}")
 
 
 def translate_text(text: str, job: TranslationJob) -> str:
     """Only string literals are replaced, so the layout, the numbers and duplicate keys are retained."""
-    try:
-        document = json.loads(text, object_pairs_hook=tuple, parse_int=float)
-        strings = list(_iter_strings(document, is_translatable=True))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{job.name} cannot be parsed as JSON: {error}. Repair it, or pass --format text.") from None
+    document = parse_json(text, job.name, object_pairs_hook=tuple, parse_int=float)
     fields = _STRING_PATTERN.split(text)  # the literals have the odd indices
-    passages: dict[int, Passage] = {}
-    for index, (string, is_translatable) in zip(range(1, len(fields), 2), strings, strict=True):
-        if is_translatable:
-            passages[index] = job.add_passage(DEFAULT_SYNTAX.parse(string), DEFAULT_SYNTAX.postprocess)
+    # Elsewhere, a `description` beside a `message` can be text for users.
+    has_notes = Path(job.name).name.startswith("messages.json") or bool(
+        {'"defaultMessage"', '"placeholders"'} & {*fields}
+    )
+    messages: dict[int, Message] = {}
+    for index, (string, is_message) in zip(
+        range(1, len(fields), 2), _iter_strings(document, "", has_notes), strict=True
+    ):
+        if is_message:
+            messages[index] = Message(string, job)
         elif job.language and fields[index - 2] == f'"{_LOCALE_KEY}"' and fields[index - 1].strip() == ":":
             fields[index] = json.dumps(job.language.replace("-", "_"))
     job.translate_passages()
-    for index, passage in passages.items():
-        if passage.segments and passage.is_translated:
-            literal = json.dumps(render_parts(passage.get_parts()), ensure_ascii=False)
+    for index, message in messages.items():
+        if message.is_changed:
+            literal = json.dumps(message.render(), ensure_ascii=False)
             fields[index] = literal.encode(errors="backslashreplace").decode()  # escapes lone surrogates
     return "".join(fields)
 
 
-def _iter_strings(value: Any, *, is_translatable: bool) -> Iterator[tuple[str, bool]]:
-    """Yield each key and string value in document order, and whether it is a message."""
+def _iter_strings(value: Any, key: str | None, has_notes: bool) -> Iterator[tuple[str, bool]]:
+    """Yield each key and string value in document order, and whether it is a message. In metadata, `key` is None."""
     if isinstance(value, str):
-        yield value, is_translatable
+        yield value, key is not None and not (_is_setting_key(key) and _IDENTIFIER_PATTERN.fullmatch(value))
     elif isinstance(value, list):
         for item in value:
-            yield from _iter_strings(item, is_translatable=is_translatable)
+            yield from _iter_strings(item, key, has_notes)
     elif isinstance(value, tuple):
-        keys = {key for key, _ in value}
-        is_message_object = bool(keys & _MESSAGE_KEYS) and keys <= _MESSAGE_KEYS | _METADATA_KEYS
-        for key, item in value:
-            yield key, False
-            is_metadata = key.startswith("@") or key == "$schema" or (is_message_object and key in _METADATA_KEYS)
-            yield from _iter_strings(item, is_translatable=is_translatable and not is_metadata)
+        names = {name for name, _ in value}
+        is_message_object = names & _MESSAGE_KEYS and names <= _MESSAGE_KEYS | _METADATA_KEYS
+        metadata_names = _METADATA_KEYS - (set() if has_notes else {"description"}) if is_message_object else set()
+        for name, item in value:
+            yield name, False
+            is_metadata = key is None or name.startswith("@") or name == "$schema" or name in metadata_names
+            yield from _iter_strings(item, None if is_metadata else name, has_notes)
+
+
+def _is_setting_key(key: str) -> bool:
+    """Test the last word of `key`, as in `defaultLocale` or `text_direction`."""
+    return bool(_SETTING_KEY_PATTERN.fullmatch(re.split(r"[\W_]|(?<=[a-z])(?=[A-Z])", key)[-1]))

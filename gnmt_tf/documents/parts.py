@@ -15,6 +15,7 @@ class Kind(Enum):
     CLOSING = auto()
     SOFT_BREAK = auto()  # a line wrap, which the model receives as a space
     REQUIRED_BREAK = auto()  # a soft break that is never dropped: the end of a subtitle cue
+    UNPARSED = auto()  # its segment stays untranslated, and its `name` is the reason
     BOUNDARY = auto()  # ends a segment, and never reaches the model
 
 
@@ -25,7 +26,9 @@ class Part:
     markup: str | Callable[[], str] | None = None  # written instead of `text`; a callable may contain translations
     name: str = ""  # equal for an opening code and its closing code
     is_ordered: bool = False  # its position among the other ordered codes must not change, as for `%s`
-    node: Any = None  # the XML node
+    is_number: bool = False  # whether the program replaces this placeholder with a number
+    sample: int | None = None  # a number that the model receives instead of this placeholder
+    node: Any = None  # the XML node, or the parts that this code contains
 
 
 def render_parts(parts: Iterable[Part], escape: Callable[[str], str] = str) -> str:

@@ -1,59 +1,85 @@
 """gettext PO and POT files."""
 
 import re
-from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from babel.messages.plurals import PLURALS
 
 from gnmt_tf.documents.accelerators import AcceleratorSyntax
 from gnmt_tf.documents.job import TranslationJob
-from gnmt_tf.documents.messages import DEFAULT_SYNTAX, PRINTF_DIRECTIVE, MessageSyntax
-from gnmt_tf.documents.parts import Kind, Part, render_parts
+from gnmt_tf.documents.message_syntax import (
+    ANY_PERCENT,
+    DEFAULT_SYNTAX,
+    LITERAL_PERCENT,
+    PRINTF_DIRECTIVE,
+    MessageSyntax,
+)
+from gnmt_tf.documents.messages import Message
 from gnmt_tf.errors import UserError
-from gnmt_tf.formats.gettext import CREDIT_MESSAGES, PoFile, parse_plural_forms
+from gnmt_tf.formats.gettext import CREDIT_MESSAGES, PoFile, iter_entries, parse_plural_forms
+from gnmt_tf.formats.plurals import SAMPLED_NUMBERS, select_plural_branches
 
-_MAX_SAMPLED_COUNT = 1000  # msgfmt evaluates the plural formula on the same range
-_NUMBERABLE_FLAGS = "c-format", "objc-format", "php-format", "java-printf-format", "perl-format", "awk-format"
-_OTHER_DIRECTIVE = r"%[^a-zA-Z%\n]{0,8}[hlLjzt]*[a-zA-Z%]|%."  # in a format string, each % starts a directive
-_PRINTF_SYNTAX = MessageSyntax(_OTHER_DIRECTIVE)
-_NUMBERABLE_SYNTAX = MessageSyntax(_OTHER_DIRECTIVE, is_reorderable=True)
-
-
-class _Message:
-    def __init__(self, text: str, entry: Any, accelerators: AcceleratorSyntax, job: TranslationJob) -> None:
-        syntax = _select_syntax(entry, text)
-        parts, self._accelerator = accelerators.extract(syntax.parse(text))
-        self.placeholders = sorted(part.text for part in parts if part.kind is Kind.PLACEHOLDER)
-        self._arguments = [part for part in parts if syntax is _NUMBERABLE_SYNTAX and _is_argument(part)]
-        self.passage = job.add_passage(parts, syntax.postprocess)
-
-    def render_translation(self) -> str:
-        parts = self.passage.get_parts()
-        if [part for part in parts if part in self._arguments] != self._arguments:
-            numbers = {part: number for number, part in enumerate(self._arguments, 1)}
-            parts = [
-                Part(part.kind, f"%{numbers[part]}${part.text[1:]}") if part in numbers else part for part in parts
-            ]
-        return render_parts(self._accelerator.insert_into(parts) if self._accelerator else parts)
+_NUMBERABLE_FORMATS = {"c", "objc", "php", "java-printf", "perl", "awk"}
+# In a format string, each % starts a directive.
+_PRINTF = rf"{PRINTF_DIRECTIVE}|{LITERAL_PERCENT}|%[^a-zA-Z%\n]{{0,8}}[hlLjzt]*+[a-zA-Z%]"
+_LISP = r"~[\d,]*+[:@]{0,2}[aAsSdDbBoOxXcCfFeEgGwW$~]"  # the others loop, branch, skip or inflect
+_FORMATS = {  # the name in a flag: (its directives, the character that starts one)
+    **dict.fromkeys(
+        [
+            "c",
+            "objc",
+            "php",
+            "perl",
+            "awk",
+            "python",
+            "javascript",
+            "lua",
+            "tcl",
+            "elisp",
+            "librep",
+            "go",
+            "object-pascal",
+        ],
+        (_PRINTF, "%"),
+    ),
+    **dict.fromkeys(["gfc-internal", "modula2", "sh-printf"], (_PRINTF, "%")),
+    "java-printf": (rf"%[^a-zA-Z%\s]{{0,12}}[tT][a-zA-Z]|{_PRINTF}", "%"),
+    "gcc-internal": (rf"%[<>']|%q[+#]*[lw]*[a-zA-Z]|{_PRINTF}", "%"),
+    "ruby": (rf"%[^a-zA-Z%\s<{{]{{0,8}}(?:<\w++>[^a-zA-Z%\s]{{0,8}}[a-zA-Z]|\{{\w++\}})|{_PRINTF}", "%"),
+    "boost": (rf"%\d++%|%\|[^|]*+\||{_PRINTF}", "%"),
+    **dict.fromkeys(["qt", "qt-plural", "kde", "kde-kuit", "smalltalk", "ycp"], (r"%L?(?:\d++|n)[a-zA-Z]*+|%%", "")),
+    **dict.fromkeys(["lisp", "scheme"], (_LISP, "~")),
+    **dict.fromkeys(["python-brace", "perl-brace", "csharp", "java", "c++", "rust"], (ANY_PERCENT, "{}")),
+    "sh": (ANY_PERCENT, ""),
+}
 
 
 def translate_text(text: str, job: TranslationJob) -> str:
     catalogue = PoFile(text, job.name)
+    job.add_memory((entry.source, entry.target) for entry in iter_entries(catalogue.entries) if not entry.skip_reason)
     empty_entries = list(filter(_needs_translation, catalogue.entries))
     has_plurals = any(entry.msgid_plural for entry in empty_entries)
     _complete_header(catalogue, job, has_plurals=has_plurals)
+    numbers = _get_form_numbers(catalogue.header["Plural-Forms"], job.name) if has_plurals else {}
     accelerators = AcceleratorSyntax.from_messages([entry.msgid for entry in catalogue.entries])
-    entry_messages = [
-        [_Message(source, entry, accelerators, job) for source in (entry.msgid, entry.msgid_plural) if source]
-        for entry in empty_entries
-    ]
-    select_forms = _make_form_selector(catalogue.header["Plural-Forms"], job.name) if has_plurals else None
+    drafts = []
+    for entry in empty_entries:
+        formats = [flag.removesuffix("-format") for flag in entry.flags if flag.endswith("-format")]
+        if (syntax := _make_syntax(*formats)) is None:
+            job.add_unparsed(entry.msgid, f"its format ({', '.join(formats)}) is not supported")
+        elif entry.msgid_plural:
+            sources = {"one": entry.msgid, "other": entry.msgid_plural}
+            branches = select_plural_branches(sources, numbers, syntax.find_arguments)
+            drafts.append(
+                (entry, [Message(sources[item.source_key], job, syntax, accelerators, item) for item in branches])
+            )
+        else:
+            drafts.append((entry, [Message(entry.msgid, job, syntax, accelerators)]))
     job.translate_passages()
-    for entry, messages in zip(empty_entries, entry_messages, strict=True):
-        if all(message.passage.is_translated for message in messages):
-            forms = select_forms(*messages) if select_forms and entry.msgid_plural else messages
-            catalogue.set_fuzzy_targets(entry, [message.render_translation() for message in forms])
+    for entry, messages in drafts:
+        if all(message.is_translated for message in messages):
+            catalogue.set_fuzzy_targets(entry, [message.render() for message in messages])
     return catalogue.serialize()
 
 
@@ -62,22 +88,20 @@ def _needs_translation(entry: Any) -> bool:
     return bool(entry.msgid) and not (has_target or entry.obsolete or entry.msgid in CREDIT_MESSAGES)
 
 
-def _select_syntax(entry: Any, text: str) -> MessageSyntax:
-    if "%" not in text:
-        return DEFAULT_SYNTAX
-    if any(map(entry.flags.__contains__, _NUMBERABLE_FLAGS)):
-        # A directive can be numbered if it consumes one argument, and is not inside a tag or another placeholder.
-        directives = [part.text for part in _PRINTF_SYNTAX.parse(text) if re.search("%(?!m$)", part.text)]
-        is_numberable = all(
-            re.fullmatch(rf"\d*%%|(?!.*[*$(]|%<[a-z]){PRINTF_DIRECTIVE}", directive) for directive in directives
-        )
-        return _NUMBERABLE_SYNTAX if is_numberable else _PRINTF_SYNTAX
-    flags = "python-format", "javascript-format", "gcc-internal-format", "ruby-format", "lua-format"
-    return _PRINTF_SYNTAX if any(map(entry.flags.__contains__, flags)) else DEFAULT_SYNTAX
-
-
-def _is_argument(part: Part) -> bool:
-    return part.kind is Kind.PLACEHOLDER and part.text.startswith("%") and part.text not in ("%%", "%m")
+@cache
+def _make_syntax(*formats: str) -> MessageSyntax | None:
+    """Return the syntax of an entry whose flags name `formats`, or None if one of them is unknown."""
+    names = [name.removeprefix("possible-") for name in formats if not name.startswith(("no-", "impossible-"))]
+    if not names:
+        return MessageSyntax(directives="(?!)") if formats else DEFAULT_SYNTAX
+    if not set(names) <= _FORMATS.keys():
+        return None
+    return MessageSyntax(
+        directives="|".join(_FORMATS[name][0] for name in names),
+        special_characters="".join(_FORMATS[name][1] for name in names),
+        is_numberable=set(names) <= _NUMBERABLE_FORMATS,
+        is_message_format="java" in names,
+    )
 
 
 def _complete_header(catalogue: PoFile, job: TranslationJob, *, has_plurals: bool) -> None:
@@ -86,6 +110,7 @@ def _complete_header(catalogue: PoFile, job: TranslationJob, *, has_plurals: boo
     if "charset=utf-8" not in header.get("Content-Type", "").lower():
         fields["Content-Type"] = "text/plain; charset=UTF-8"
     language = job.resolve_language(header.get("Language"))
+    job.language = language
     if language and not header.get("Language"):
         fields["Language"] = language.replace("-", "_")
     if not re.search(r"\d", header.get("Plural-Forms", "")) and (has_plurals or "Plural-Forms" in header):
@@ -103,18 +128,13 @@ def _complete_header(catalogue: PoFile, job: TranslationJob, *, has_plurals: boo
         catalogue.update_header(fields)
 
 
-def _make_form_selector(plural_forms: str, name: str) -> Callable[[_Message, _Message], list[_Message]]:
-    """Return a function that selects the singular or the plural message for each `msgstr` index."""
+def _get_form_numbers(plural_forms: str, name: str) -> dict[str, list[int]]:
+    """Return the numbers of each `msgstr` form, in order. The key of the singular is `one`."""
     try:
         form_count, get_form_index = parse_plural_forms(plural_forms)
-        indices = [get_form_index(count) for count in range(_MAX_SAMPLED_COUNT + 1)]
+        forms = [
+            [number for number in SAMPLED_NUMBERS if get_form_index(number) == index] for index in range(form_count)
+        ]
     except ValueError, ZeroDivisionError:
         raise UserError(f"{name} has invalid Plural-Forms: {plural_forms} Fix it.") from None
-    is_only_for_one = indices.count(indices[1]) == 1
-
-    def select_forms(singular: _Message, plural: _Message) -> list[_Message]:
-        # The form for 1 can also be the form for 21, as in Russian, and then "One file" would be wrong.
-        is_usable = form_count > 1 and (is_only_for_one or singular.placeholders == plural.placeholders)
-        return [singular if is_usable and index == indices[1] else plural for index in range(form_count)]
-
-    return select_forms
+    return {"one" if 1 in numbers and form_count > 1 else str(index): numbers for index, numbers in enumerate(forms)}

@@ -6,6 +6,8 @@ from itertools import groupby
 
 from gnmt_tf.documents.parts import Kind, Part, get_group_kind, join_text, split_text
 from gnmt_tf.documents.wrapping import BREAK_PATTERN, restore_breaks
+from gnmt_tf.errors import UserError
+from gnmt_tf.limits import MAX_MARKUP_NESTING
 
 # Receives the parts of a source and of its translation. Returns the parts to write, or raises `RejectedTranslation`.
 Postprocessor = Callable[[list[Part], list[Part]], list[Part]]
@@ -18,7 +20,7 @@ _TEMPLATES = {
     Kind.SOFT_BREAK: "<s{}/>",
     Kind.REQUIRED_BREAK: "<r{}/>",
 }
-_CODE_PATTERN = re.compile(r"\{\d+\}|</?g\d+>|<[xsr]\d+/>")
+CODE_PATTERN = re.compile(r"\{\d+\}|</?g\d+>|<[xsr]\d+/>")
 # Literal text that would be confused with a code, or that the model's output may not contain.
 _LITERAL_PATTERN = re.compile(
     r"(?P<BOUNDARY>[\t-\r\x85\u2028\u2029]+)"
@@ -29,6 +31,8 @@ _CONTROL_PATTERN = re.compile(r"[\0-\x1f\x7f\x85\u2028\u2029\ud800-\udfff\ufffe\
 _PREFIX_PATTERN = re.compile(r"(?:\s|<[xsr]\d+/>)*")
 _SUFFIX_PATTERN = re.compile(r"(?<!\s)(?<!\d/>)(?:\s|<[xsr]\d+/>)++\Z")
 _ENCLOSED_PATTERN = re.compile(r"(<(g\d+)>)(.*)(</\2>)")
+_ORDINAL_PATTERN = re.compile(r"(\{\d+\})(st|nd|rd|th)\b")
+_ORDINAL_SAMPLES = {"st": 1, "nd": 2, "rd": 3, "th": 25}
 _LETTER_PATTERN = re.compile(r"[^\W\d_]")
 
 
@@ -42,36 +46,64 @@ class Segment:
     def __init__(self, parts: list[Part], partners: dict[Part, Part], postprocess: Postprocessor) -> None:
         self.source = parts
         self.translation: list[Part] | None = None
+        self.rejection = next((part.name for part in parts if part.kind is Kind.UNPARSED), None)  # the reason
         self._postprocess = postprocess
         tokens: dict[Part, str] = {}
-        for part in parts:
+        for part in [] if self.rejection else parts:
             if part.kind is Kind.CLOSING:
                 tokens[part] = tokens[partners[part]].replace("<", "</")
             elif part.kind is not Kind.TEXT:
                 tokens[part] = _TEMPLATES[part.kind].format(len(tokens) + 1)
-        self._codes = {token: part for part, token in tokens.items()}
+        self.codes = {token: part for part, token in tokens.items()}
         self._prefix, self._body, self._suffix = _strip_edges("".join(tokens.get(part, part.text) for part in parts))
-        self.model_input = BREAK_PATTERN.sub(" ", self._body)
+        self.text = BREAK_PATTERN.sub(" ", self._body)
+        # The numbers that the model receives instead of codes. It can translate "25th", but not "{1}th".
+        self.samples = {token: part.sample for token, part in self.codes.items() if part.sample is not None}
+        self._ordinals = {
+            token: suffix for token, suffix in _ORDINAL_PATTERN.findall(self.text) if self._is_number(token)
+        }
+        self.samples |= {token: _ORDINAL_SAMPLES[suffix] for token, suffix in self._ordinals.items()}
+
+    @property
+    def model_input(self) -> str:
+        return CODE_PATTERN.sub(lambda match: str(self.samples.get(match[0], match[0])), self.text)
+
+    def set_model_output(self, output: str) -> None:
+        """Restore the codes of the numbers in the model's `output`, and set it as the translation."""
+        tokens = {str(sample): token for token, sample in self.samples.items()}
+        output = re.sub(rf"{CODE_PATTERN.pattern}|\d+", lambda match: tokens.get(match[0], match[0]), output)
+        if self._ordinals.items() & set(_ORDINAL_PATTERN.findall(output)):
+            raise RejectedTranslation("the suffix of an ordinal number was not translated")
+        # The model reads a placeholder as a noun, which German joins to the next noun with a hyphen.
+        separate_numbers = set(filter(self._is_number, re.findall(r"(\{\d+\}) ", self.text)))
+        self.set_translation(
+            re.sub(
+                r"(\{\d+\})-(?=\w)", lambda match: f"{match[1]} " if match[1] in separate_numbers else match[0], output
+            )
+        )
 
     def set_translation(self, output: str) -> None:
-        """Decode the model's `output` into `translation`, or raise `RejectedTranslation`."""
+        """Decode `output` into `translation`, or raise `RejectedTranslation`."""
         output = _CONTROL_PATTERN.sub(" ", output).strip()
-        self._validate_codes(_CODE_PATTERN.findall(output))
-        if not re.search(r"\w", _CODE_PATTERN.sub("", output)):
+        self._validate_codes(CODE_PATTERN.findall(output))
+        if not re.search(r"\w", CODE_PATTERN.sub("", output)) and not self._ordinals:
             raise RejectedTranslation("the translation has no words")
         encoded = self._prefix + restore_breaks(self._body, output) + self._suffix
-        parts = list(split_text(encoded, _CODE_PATTERN, lambda match: self._codes[match[0]]))
+        parts = list(split_text(encoded, CODE_PATTERN, lambda match: self.codes[match[0]]))
         self.translation = self._postprocess(self.source, parts)
 
+    def _is_number(self, token: str) -> bool:
+        return token in self.codes and self.codes[token].is_number
+
     def _validate_codes(self, actual: list[str]) -> None:
-        expected = _CODE_PATTERN.findall(self.model_input)
+        expected = CODE_PATTERN.findall(self.text)
         if actual == expected:
             return
         if sorted(actual) != sorted(expected):
             raise RejectedTranslation("a placeholder or a tag was lost or duplicated")
         if _find_parents(actual) != _find_parents(expected):
             raise RejectedTranslation("the nesting of tags changed")
-        actual, expected = ([code for code in codes if self._codes[code].is_ordered] for codes in (actual, expected))
+        actual, expected = ([code for code in codes if self.codes[code].is_ordered] for codes in (actual, expected))
         if actual != expected:
             raise RejectedTranslation("placeholders that depend on their order were reordered")
 
@@ -80,10 +112,13 @@ def split_segments(parts: Iterable[Part], postprocess: Postprocessor) -> Iterato
     """Yield the segments of `parts`, and the parts between them, which are not translated."""
     for is_boundary, group in groupby(_protect_literals(parts), lambda part: part.kind is Kind.BOUNDARY):
         run = list(group)
+        if any(part.kind is Kind.UNPARSED for part in run) and (len(run) == 1 or has_letters(run)):
+            yield Segment(run, {}, postprocess)
+            continue
         if is_boundary or not has_letters(run):
             yield from run
             continue
-        partners = _pair_codes(run)
+        partners = pair_codes(run)
         separators = {part for part in run if part.kind in (Kind.OPENING, Kind.CLOSING) and part not in partners}
         separators = separators or _find_link_list(run, partners)
         for is_separator, segment_group in groupby(run, separators.__contains__):
@@ -92,6 +127,13 @@ def split_segments(parts: Iterable[Part], postprocess: Postprocessor) -> Iterato
                 yield from segment_parts
             else:
                 yield Segment(segment_parts, partners, postprocess)
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_MARKUP_NESTING:
+        raise UserError(
+            f"The document has tags nested more than {MAX_MARKUP_NESTING} levels deep. Close or remove them."
+        )
 
 
 def has_letters(parts: Iterable[Part]) -> bool:
@@ -115,13 +157,14 @@ def _protect_literals(parts: Iterable[Part]) -> Iterator[Part]:
             yield part
 
 
-def _pair_codes(parts: list[Part]) -> dict[Part, Part]:
+def pair_codes(parts: list[Part]) -> dict[Part, Part]:
     """Map each code of a pair to the other. A pair that encloses an unpaired code is omitted."""
     partners: dict[Part, Part] = {}
     stack: list[Part] = []
     for part in parts:
         if part.kind is Kind.OPENING:
             stack.append(part)
+            check_nesting(len(stack))
         elif part.kind is Kind.CLOSING:
             if stack and stack[-1].name == part.name:
                 opening = stack.pop()

@@ -15,11 +15,13 @@ from gnmt_tf.formats.subtitles import Cue, iter_cues
 MAX_GAP_SECONDS = 3  # a sentence does not continue after a longer pause
 MAX_JOINED_CUES = 12  # limits how far words can move in subtitles without punctuation
 _CODE_PATTERN = re.compile(
-    # A speaker's dash or voice tag, a karaoke timestamp, a SubStation override, or a note symbol.
-    r"(?P<BOUNDARY>(?:^|\n)(?=(?:<[^<>]*>)*[-–—])|(?:^|(?<=[\n>}]))[-–—] *"
-    r"|</?v\b[^<>]*>|<\d[^<>]*>|\{(?:\\|[A-Za-z]:)[^{}]*\}| *[♪♫]+ *)"
-    r"|(?P<SOFT_BREAK> *\n *)|(?P<OPENING><[a-zA-Z][^<>]*>)|(?P<CLOSING></[^<>]*>)"
+    # A speaker's dash or voice tag, a karaoke timestamp, a SubStation override, a note symbol, or an empty line.
+    r"(?P<BOUNDARY>(?:\n|\\[Nn])(?=(?:<[^<>]*+>|\{[^{}]*+\}){0,8}[-–—])|(?:^|(?<=[\n>}])|(?<=\\[Nn]))[-–—] *+"
+    r"|</?v\b[^<>]*+>|<\d[^<>]*+>|\{(?:\\|[A-Za-z]:)[^{}]*+\}|(?:(?<! ) ++)?[♪♫]++ *+|\n[ \t]*+\n\s*+)"
+    r"|(?P<SOFT_BREAK>(?:(?<! ) ++)?(?:\n|\\[Nnh]) *+)"
+    r"|(?P<OPENING><[a-zA-Z][^<>]*+>|\{[bius]\})|(?P<CLOSING></[^<>]*+>|\{/[bius]\})"
 )
+_ELLIPSIS = r"(?:\.\.\.|…)"
 _SENTENCE_END_PATTERN = re.compile(r"""[.!?…。！？]["'”’»]*$""")
 
 
@@ -32,21 +34,23 @@ def translate_text(text: str, job: TranslationJob) -> str:
     parsed_cues = [_parse_cue(cue.text, html.unescape if is_webvtt else str) for cue in cues]
     groups = []
     for indices in _group_cues(cues, [join_text(parts).strip() for parts in parsed_cues]):
-        prefixes, bodies, suffixes = zip(*(_strip_styling(parsed_cues[index]) for index in indices), strict=True)
+        pieces = [_strip_styling(parsed_cues[index], is_continued=index < indices[-1]) for index in indices]
+        prefixes, bodies, suffixes = zip(*pieces, strict=True)
         parts = [part for body in bodies for part in [Part(Kind.REQUIRED_BREAK, " "), *body]][1:]
         groups.append((indices, prefixes, suffixes, job.add_passage(parts, postprocess)))
     job.translate_passages()
     edits = []
     for indices, prefixes, suffixes, passage in groups:
-        for index, *pieces in zip(indices, prefixes, _split_cues(passage.get_parts()), suffixes, strict=True):
-            cue = cues[index]
-            edits.append((cue.offset, cue.offset + len(cue.text), render_parts(chain(*pieces), escape)))
+        if any(segment.translation for segment in passage.segments):
+            for index, *cue_pieces in zip(indices, prefixes, _split_cues(passage.get_parts()), suffixes, strict=True):
+                cue = cues[index]
+                edits.append((cue.offset, cue.offset + len(cue.text), render_parts(chain(*cue_pieces), escape)))
     return apply_edits(text, edits)
 
 
 def _parse_cue(text: str, unescape: Callable[[str], str]) -> list[Part]:
     def make_code(match: re.Match[str]) -> Part:
-        return Part(get_group_kind(match), markup=match[0], name=re.sub(r"(?s)^</?(\w*).*", r"\1", match[0]).lower())
+        return Part(get_group_kind(match), markup=match[0], name=re.sub(r"(?s)^[<{]/?(\w*).*", r"\1", match[0]).lower())
 
     return list(split_text(text, _CODE_PATTERN, make_code, lambda raw: Part(Kind.TEXT, unescape(raw), raw)))
 
@@ -79,37 +83,47 @@ def _is_same_sentence(previous_text: str, text: str) -> bool:
     return not _SENTENCE_END_PATTERN.search(previous_text) or bool(re.search(r"\b(?:Mrs?|Ms|Dr)\.$", previous_text))
 
 
-def _strip_styling(parts: list[Part]) -> tuple[list[Part], list[Part], list[Part]]:
-    """Split off the codes that apply to the whole cue. They stay in that cue, whichever words it receives."""
+def _strip_styling(parts: list[Part], *, is_continued: bool) -> tuple[list[Part], list[Part], list[Part]]:
+    """Split off the codes that apply to the whole cue, and the ellipses that link it to its neighbors.
+
+    They stay in that cue, whichever words it receives.
+    """
+    closing_indices = {
+        part.name: index for index, part in reversed(list(enumerate(parts))) if part.kind is Kind.CLOSING
+    }
     start, end = 0, len(parts)
     while start < end:
         first, last = parts[start], parts[end - 1]
-        is_closed_early = any(part.kind is Kind.CLOSING and part.name == first.name for part in parts[start : end - 1])
         if first.kind is Kind.BOUNDARY:
             start += 1
         elif last.kind is Kind.BOUNDARY:
             end -= 1
-        elif first.kind is Kind.OPENING and not is_closed_early:
+        elif first.kind is Kind.OPENING and closing_indices.get(first.name, end) >= end - 1:
             start += 1
             end -= last.kind is Kind.CLOSING and last.name == first.name
         else:
             break
-    return parts[:start], parts[start:end], parts[end:]
+    prefix, body, suffix = parts[:start], parts[start:end], parts[end:]
+    if body and (match := re.match(rf"{_ELLIPSIS} *", body[0].text)):
+        prefix, body[0] = [*prefix, Part(Kind.TEXT, match[0])], Part(Kind.TEXT, body[0].text[match.end() :])
+    if body and is_continued and (match := re.search(rf" ?{_ELLIPSIS}$", body[-1].text)):
+        body[-1], suffix = Part(Kind.TEXT, body[-1].text[: match.start()]), [Part(Kind.TEXT, match[0]), *suffix]
+    return prefix, body, suffix
 
 
 def _split_cues(parts: list[Part]) -> list[list[Part]]:
     """Split `parts` at the required breaks. A tag that spans one is closed before it and opened again after it."""
+    closings = {part.name: (index, part) for index, part in enumerate(parts) if part.kind is Kind.CLOSING}
     cues: list[list[Part]] = [[]]
     open_tags: list[Part] = []
     for index, part in enumerate(parts):
         if part.kind is Kind.REQUIRED_BREAK:
-            cues[-1] += [Part(Kind.CLOSING, markup=f"</{tag.name}>") for tag in reversed(open_tags)]
+            cues[-1] += [closings[tag.name][1] for tag in reversed(open_tags)]
             cues.append(open_tags.copy())
             continue
         cues[-1].append(part)
-        if part.kind is Kind.OPENING:
-            if any(later.kind is Kind.CLOSING and later.name == part.name for later in parts[index:]):
-                open_tags.append(part)
+        if part.kind is Kind.OPENING and part.name in closings and closings[part.name][0] > index:
+            open_tags.append(part)
         elif part.kind is Kind.CLOSING and open_tags:
             open_tags.pop()
     for index in range(1, len(cues)):

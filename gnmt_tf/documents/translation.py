@@ -6,20 +6,22 @@ import warnings
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from gnmt_tf.documents.job import TranslationJob, UntranslatedSegment
 from gnmt_tf.errors import UserError
 from gnmt_tf.formats.gettext import find_po_charset
-from gnmt_tf.formats.html import CHARSET_PATTERN
-from gnmt_tf.formats.streams import decode_bytes, read_bytes
+from gnmt_tf.formats.html import find_declared_charset
+from gnmt_tf.formats.streams import decode_bytes, open_binary
 from gnmt_tf.formats.suffixes import DocumentFormat, detect_format
 from gnmt_tf.inference.glossary import Glossary
-from gnmt_tf.inference.translator import GlossarySource, Translator
+from gnmt_tf.inference.memory import MemorySource, TranslationMemory
+from gnmt_tf.inference.translator import BUNDLED_MODEL_LANGUAGE, GlossarySource, Translator
+from gnmt_tf.limits import MAX_DOCUMENT_BYTES
 from gnmt_tf.outputs import check_output, open_output
 
-BUNDLED_MODEL_LANGUAGE = "de"
 _BYTE_ORDER_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_ADAPTER_NAMES = {"srt": "subtitles", "vtt": "subtitles", "strings": "apple", "xcstrings": "apple"}
 _LANGUAGE_PATTERN = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8})*")
 
 
@@ -39,6 +41,7 @@ def translate_document(
     encoding: str | None = None,
     beam_size: int | None = None,
     glossary: GlossarySource = None,
+    memory: MemorySource | None = None,
     overwrite: bool = False,
     show_progress: bool = True,
 ) -> TranslatedDocument:
@@ -53,6 +56,7 @@ def translate_document(
         encoding: The encoding of input without a byte-order mark. By default the declared one, or UTF-8.
         beam_size: By default the model's setting.
         glossary: Terms and the translations to force for them: a mapping, or the path of a table.
+        memory: Existing translations, whose exact matches win over the model: a mapping, or corpus paths.
         overwrite: Whether an existing `output_path` may be replaced.
         show_progress: Whether a long document shows a progress bar, if standard error is a terminal.
     """
@@ -65,8 +69,10 @@ def translate_document(
             raise UserError(
                 f"output_path ({output_path}) is a pipe or a device. Write the result's `text` to it instead."
             )
+    with open_binary(input_path) as file:
+        content = read_document(file, str(input_path))
     document = translate_content(
-        read_bytes(input_path),
+        content,
         str(input_path),
         format,
         translator or Translator.load(),
@@ -74,6 +80,7 @@ def translate_document(
         encoding=encoding,
         beam_size=beam_size,
         glossary=glossary,
+        memory=memory,
         show_progress=show_progress,
     )
     if output_path is not None:
@@ -98,29 +105,39 @@ def translate_content(
     encoding: str | None = None,
     beam_size: int | None = None,
     glossary: GlossarySource = None,
+    memory: MemorySource | None = None,
     show_progress: bool = True,
 ) -> TranslatedDocument:
     """Translate the document `content`. `name` identifies it in error messages."""
-    try:
-        adapter = import_module(f"gnmt_tf.documents.{'subtitles' if format in ('srt', 'vtt') else format}")
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f"The format {format} requires the module {error.name}, which is not installed. "
-            'Run `pip install "./lite[documents]"` in the root of a clone of gnmt-tf.'
-        ) from None
     if isinstance(glossary, str | Path):  # read once, and not for each batch
         glossary = Glossary.load(glossary)
     search = partial(translator.search, beam_size=beam_size, glossary=glossary)
     search([])  # rejects invalid options even if the document has nothing to translate
-    job = TranslationJob(name, format, search, language and language.replace("_", "-"), show_progress)
+    memories = [] if memory is None else [TranslationMemory.load(memory, language=language)]
+    job = TranslationJob(name, format, search, language and language.replace("_", "-"), show_progress, memories)
 
     source = decode_bytes(content, name, encoding or _find_encoding(content, name, format))
-    output = adapter.translate_text(source.replace("\r\n", "\n"), job)
-    if 2 * source.count("\r\n") > source.count("\n"):
-        output = output.replace("\n", "\r\n")
+    terminator = "\r" if "\n" not in source and "\r" in source else "\n"
+    terminator = "\r\n" if 2 * source.count("\r\n") > source.count("\n") else terminator
+    try:
+        adapter = import_module(f"gnmt_tf.documents.{_ADAPTER_NAMES.get(format, format)}")
+        output = adapter.translate_text(source.replace("\r\n", "\n").replace(terminator, "\n"), job)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{name} requires the module {error.name}, which is not installed. "
+            'Run `pip install "./lite[documents]"` in the root of a clone of gnmt-tf.'
+        ) from None
+    output = output.replace("\n", terminator)
     if content.startswith(_BYTE_ORDER_MARKS) and format != "po":  # msgfmt rejects a byte-order mark
         output = f"\ufeff{output}"
-    return TranslatedDocument(output, len(job.segments), job.untranslated)
+    return TranslatedDocument(output, len(job.segments), job.get_untranslated())
+
+
+def read_document(stream: Any, name: str) -> bytes:
+    content = stream.read(MAX_DOCUMENT_BYTES + 1)
+    if len(content) > MAX_DOCUMENT_BYTES:
+        raise UserError(f"{name} has more than {MAX_DOCUMENT_BYTES:,} bytes, the limit of a document. Split it.")
+    return content
 
 
 def resolve_language(language: str | None, *, is_bundled_model: bool) -> str | None:
@@ -137,5 +154,4 @@ def resolve_language(language: str | None, *, is_bundled_model: bool) -> str | N
 def _find_encoding(content: bytes, name: str, format: DocumentFormat) -> str | None:
     if format == "po":
         return find_po_charset(content.decode("latin-1"), name)
-    match = format in ("html", "xliff", "android") and CHARSET_PATTERN.search(content[:1024].decode("latin-1"))
-    return match[2] if match and not match[2].lower().startswith("utf-16") else None
+    return find_declared_charset(content.decode("latin-1")) if format in ("html", "xliff", "android") else None

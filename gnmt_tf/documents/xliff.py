@@ -1,19 +1,20 @@
 """XLIFF 1.2 and 2.x files."""
 
 import re
-from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from lxml import etree
 
 from gnmt_tf.documents.accelerators import AcceleratorSyntax
 from gnmt_tf.documents.job import TranslationJob
-from gnmt_tf.documents.messages import DEFAULT_SYNTAX
-from gnmt_tf.documents.parts import Kind, Part
-from gnmt_tf.documents.xml_content import iter_parts, set_content
+from gnmt_tf.documents.messages import Message
+from gnmt_tf.documents.parts import Kind, Part, render_parts
+from gnmt_tf.documents.segments import has_letters
+from gnmt_tf.documents.xml_content import Tag, iter_parts, set_content
 from gnmt_tf.errors import UserError
-from gnmt_tf.formats.inline_codes import CLOSING_NAMES, OPENING_NAMES, is_break
-from gnmt_tf.formats.xliff import UNTRANSLATED_STATES, iter_segments
+from gnmt_tf.formats.inline_codes import CLOSING_NAMES, OPENING_NAMES, is_break, render_code
+from gnmt_tf.formats.xliff import UNTRANSLATED_STATES, get_skip_reason, iter_segments
 from gnmt_tf.formats.xml import XML_SPACE, get_inherited_attribute, get_local_name, parse_xml, serialize_xml
 
 _CONTAINER_NAMES = {"g", "pc", "mrk"}
@@ -22,34 +23,56 @@ _CONTAINER_NAMES = {"g", "pc", "mrk"}
 def translate_text(text: str, job: TranslationJob) -> str:
     root = parse_xml(text, job.name, "xliff")
     _set_target_language(root, job)
-    segments = [segment for unit in root.iter("{*}trans-unit", "{*}unit") for segment in iter_segments(unit)]
-    accelerators = AcceleratorSyntax.from_messages([source.text or "" for source, _, _ in segments])
-    entries = []
-    for source in (segment[0] for segment in segments if _needs_translation(*segment)):
-        source = next(source.itersiblings("{*}seg-source"), source)
-        parts, accelerator = accelerators.extract(list(_iter_source_parts(source)))
-        entries.append((source, accelerator, job.add_passage(parts, DEFAULT_SYNTAX.postprocess)))
+    units = list(root.iter("{*}trans-unit", "{*}unit"))
+    accelerators = AcceleratorSyntax.from_messages([unit.findtext(".//{*}source", "") for unit in units])
+    pairs, sources = [], {}
+    for unit in units:
+        contents = _parse_contents(unit, "{*}source", "{*}seg-source")
+        targets = _parse_contents(unit, "{*}target")
+        for source, target, state in iter_segments(unit):
+            content_element = next(source.itersiblings("{*}seg-source"), source)
+            parts, target_text = contents[content_element], render_parts(targets.get(target, []))
+            if not get_skip_reason(unit, target_text, state):
+                pairs.append((render_parts(parts), target_text))
+            is_enabled = get_inherited_attribute(source, "translate") != "no" or has_letters(parts)
+            if is_enabled and _needs_translation(source, target, state):
+                sources[content_element] = parts
+    job.add_memory(pairs)
+    messages = {source: Message(parts, job, accelerators=accelerators) for source, parts in sources.items()}
     job.translate_passages()
-    for source, accelerator, passage in entries:
-        if passage.is_translated:
-            parts = passage.get_parts()
-            set_content(_create_target(source), accelerator.insert_into(parts) if accelerator else parts)
+    for source, message in messages.items():
+        if not message.is_translated:
+            continue
+        parts = message.get_parts()
+        node_counts = [sum(part.node is not None for part in content) for content in (parts, sources[source])]
+        if root.get("version", "").startswith("2") and node_counts[0] != node_counts[1]:
+            job.add_unparsed(render_parts(sources[source]), "XLIFF 2 cannot repeat an inline code in each branch")
+        else:
+            set_content(_create_target(source), parts)
     return serialize_xml(root, text)
 
 
 def _set_target_language(root: Any, job: TranslationJob) -> None:
     is_version_2 = root.get("version", "").startswith("2")
     attribute = "trgLang" if is_version_2 else "target-language"
+    declared_languages = set()
     for element in [root] if is_version_2 else root.iterchildren("{*}file"):
         if language := job.resolve_language(element.get(attribute)):
             element.set(attribute, language)
+            declared_languages.add(language)
         elif is_version_2:
             raise UserError(f"{job.name} has no trgLang, which XLIFF 2 requires. Pass it, as in --language fr.")
+    if len({language.lower().replace("_", "-").partition("-")[0] for language in declared_languages}) > 1:
+        raise UserError(
+            f"{job.name} has the target languages {', '.join(sorted(declared_languages))}. Split it by language."
+        )
+    job.language = min(declared_languages, default=job.language)
 
 
 def _needs_translation(source: Any, target: Any, state: str) -> bool:
-    is_final = state in ("reviewed", "signed-off", "final") or source.getparent().get("approved") == "yes"
-    if is_final or get_inherited_attribute(source, "translate") == "no":
+    if state in ("translated", "reviewed", "signed-off", "final") and target is not None:  # it may be empty on purpose
+        return False
+    if source.getparent().get("approved") == "yes":
         return False
     if target is None:
         return True
@@ -62,29 +85,47 @@ def _get_text(element: Any) -> str:
     return "".join(element.itertext()).strip()
 
 
-def _iter_source_parts(source: Any) -> Iterator[Part]:
-    is_white_space_preserved = get_inherited_attribute(source, XML_SPACE) == "preserve"
+def _parse_contents(unit: Any, *tags: str) -> dict[Any, list[Part]]:
+    """Return the parts of each element of `unit` with one of `tags`. A marker's `translate` can span segments."""
+    is_unit_enabled = get_inherited_attribute(unit, "translate") != "no"
+    markers: dict[str, bool] = {}  # whether each open marker enables translation, the innermost last
+    contents: dict[Any, list[Part]] = {}
+    for element in unit.iter(*tags):
+        if get_local_name(element.getparent()) not in ("trans-unit", "segment", "ignorable"):
+            continue
+        is_preserved = get_inherited_attribute(element, XML_SPACE) == "preserve"
+        is_order_fixed = bool(element.xpath(".//*[@canReorder='no' or @canReorder='firstNo']"))
+        states = []
+        for part in iter_parts(element, str if is_preserved else _join_lines, _make_code):
+            was_enabled = next(reversed(markers.values()), is_unit_enabled)
+            node = part.node.element if isinstance(part.node, Tag) else part.node
+            if part.kind is Kind.OPENING and node.get("translate"):
+                markers[part.name] = node.get("translate") != "no"
+            elif part.kind is Kind.CLOSING:
+                markers.pop(part.name, None)
+            part.is_ordered = is_order_fixed
+            states.append((was_enabled and next(reversed(markers.values()), is_unit_enabled), part))
+        contents[element] = []
+        for is_enabled, group in groupby(states, lambda state: state[0]):
+            parts = [part for _, part in group]
+            if not is_enabled:  # one code, so that no word moves into it; it cannot move if it has a container's tag
+                kind = Kind.BOUNDARY if any(isinstance(part.node, Tag) for part in parts) else Kind.PLACEHOLDER
+                parts = [Part(kind, render_parts(parts), node=parts, is_ordered=is_order_fixed)]
+            contents[element] += parts
+    return contents
 
-    def parse_text(text: str) -> list[Part]:
-        # An indented continuation line is XML layout. Other newlines belong to the message.
-        return DEFAULT_SYNTAX.parse(text if is_white_space_preserved else re.sub(r"(?<! ) *\n[ \t]+", " ", text))
 
-    protected_name = None  # set between <sm translate="no"/> and its <em/>
-    for part in iter_parts(source, parse_text, _make_code):
-        if part.kind is Kind.OPENING and etree.iselement(part.node) and part.node.get("translate") == "no":
-            protected_name = part.name
-        elif part.kind is Kind.CLOSING and part.name == protected_name:
-            protected_name = None
-        elif protected_name and part.kind is Kind.TEXT:
-            part.kind = Kind.PLACEHOLDER
-        yield part
+def _join_lines(text: str) -> str:
+    """An indented continuation line is XML layout. Other newlines belong to the message."""
+    return re.sub(r"(?<! ) *+\n[ \t]+", " ", text)
 
 
 def _make_code(element: Any) -> Part | None:
     name = get_local_name(element)
-    if name in _CONTAINER_NAMES and element.get("translate") != "no" and element.get("mtype") != "protected":
+    is_protected = element.get("translate") == "no" or element.get("mtype") == "protected"
+    if name in _CONTAINER_NAMES and (not is_protected or element.find(".//*[@translate='yes']") is not None):
         return None
-    code = Part(Kind.PLACEHOLDER, node=element, is_ordered=element.get("canReorder") in ("no", "firstNo"))
+    code = Part(Kind.PLACEHOLDER, _get_text(element) if is_protected else render_code(element, {}), node=element)
     identifier = element.get("id", "")
     if name in OPENING_NAMES | CLOSING_NAMES:
         code.kind = Kind.OPENING if name in OPENING_NAMES else Kind.CLOSING
@@ -93,6 +134,8 @@ def _make_code(element: Any) -> Part | None:
         code.kind, code.name = Kind.OPENING if match[1] == "START" else Kind.CLOSING, match[2]
     elif name == "it" or is_break(element):
         code.kind = Kind.BOUNDARY
+    if code.kind is not Kind.PLACEHOLDER or not code.text.strip():
+        code.text = f"<{name}{code.name or identifier}/>"
     return code
 
 

@@ -29,7 +29,7 @@ def extract_text(path: Path, element: Any, original_data: Mapping[str, str] | No
             raise UserError(f"{path}, line {element.sourceline}, has the entity {child.text}. Replace it with text.")
         name = get_local_name(child)
         if name in _PAIRED_CODE_NAMES or name in _STANDALONE_CODE_NAMES:
-            parts.append(_render_code(child, original_data or {}))
+            parts.append(render_code(child, original_data or {}))
         elif name == "cp":  # a character that XML cannot represent
             parts.append(" ")
         else:
@@ -46,7 +46,7 @@ def _get_code_types(element: Any) -> set[str]:
     return {element.get(attribute, "").lower() for attribute in ("type", "ctype", "subType")}
 
 
-def _render_code(element: Any, original_data: Mapping[str, str]) -> str:
+def render_code(element: Any, original_data: Mapping[str, str]) -> str:
     # A <sub> child is a separate text flow, such as an `alt` attribute or a footnote.
     native_code = "".join([element.text or "", *(child.tail or "" for child in element)])
     native_code = native_code or original_data.get(element.get("dataRef"), "")

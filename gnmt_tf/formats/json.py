@@ -1,8 +1,8 @@
-"""JSON Lines files and JSON arrays. A record is an object, flat or nested as in `{"translation": {"en": …}}`."""
+"""JSON documents, and streams of records. A record is an object, flat or nested as in `{"translation": {"en": …}}`."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,29 @@ _DECODER = json.JSONDecoder(strict=False)  # an unescaped tab or CR in a string 
 EXAMPLE_RECORD = '{"en": "Yes.", "de": "Ja."}'
 _NESTING_ERROR = f"it is nested more than {MAX_NESTING} levels deep"
 _SNIFF_LENGTH = 2**20
+
+
+def parse_json(text: str, name: str, **options: Any) -> Any:
+    """Return the whole document `text`. `options` are those of `json.loads`."""
+    try:
+        document = json.loads(text, **options)
+        values = [document]
+        for _ in range(MAX_NESTING + 1):
+            containers = [value for value in values if isinstance(value, dict | list | tuple)]
+            values = [item for value in containers for item in _get_items(value)]
+        if containers:
+            raise RecursionError
+    except (ValueError, RecursionError) as error:
+        cause = _NESTING_ERROR if isinstance(error, RecursionError) else error
+        raise UserError(f"{name} cannot be parsed as JSON: {cause}. Repair it, or pass --format text.") from None
+    return document
+
+
+def _get_items(container: Any) -> Iterable[Any]:
+    """Return the values of an array, a dict, or a tuple of an object's pairs."""
+    if isinstance(container, tuple):
+        return (value for _, value in container)
+    return container.values() if isinstance(container, dict) else container
 
 
 def is_json_lines(path: Path, encoding: str | None) -> bool:

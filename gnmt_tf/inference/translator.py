@@ -11,6 +11,7 @@ from gnmt_tf.inference.backends.base import Backend, BackendHypothesis, Hypothes
 from gnmt_tf.inference.glossary import Glossary
 from gnmt_tf.inference.line_assembly import AlignedHypothesis, PreprocessedLine
 from gnmt_tf.inference.loading import open_backend
+from gnmt_tf.inference.memory import MemorySource, TranslationMemory
 from gnmt_tf.limits import INPUT_BYTES, MAX_BEAM_SIZE, MAX_LINE_CHARACTERS
 from gnmt_tf.text.normalization import normalize, replace_no_break_spaces
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from gnmt_tf.text.vocabulary import Vocabulary
 
 BUNDLED_MODEL = Path(__file__).parent.parent / "pretrained" / "en-de.tflite"
+BUNDLED_MODEL_LANGUAGE = "de"
 N_BEST_FACTORS = 1, 2, 4
 _MIN_SCORE = -1e8  # a row that holds no hypothesis scores below this
 GlossarySource = Glossary | Mapping[str, str] | str | Path | None
@@ -53,32 +55,57 @@ class Translator:
         return cls(open_backend(BUNDLED_MODEL if model is None else model, threads, vocabulary))
 
     def translate(
-        self, lines: Iterable[str], *, beam_size: int | None = None, glossary: GlossarySource = None
+        self,
+        lines: Iterable[str],
+        *,
+        beam_size: int | None = None,
+        glossary: GlossarySource = None,
+        memory: MemorySource | None = None,
     ) -> list[str]:
         """Return the best translation of each line. Warns if any met the length limit; `search` says which.
 
         `glossary` forces the translation of terms. It is a mapping, or the path of a table with two columns.
+        `memory` has existing translations, whose exact matches win over the model. See `TranslationMemory.load`.
         """
-        best = [ranked[0] for ranked in self._search_lines(lines, beam_size, 1, glossary, align=False)]
+        best = [ranked[0] for ranked in self._search_lines(lines, beam_size, 1, glossary, memory, align=False)]
         if truncated_count := sum(hypothesis.truncated for hypothesis in best):
             warnings.warn(f"{truncated_count} of {len(best)} translations met the length limit.", stacklevel=2)
         return [hypothesis.text for hypothesis in best]
 
     def search(
-        self, lines: Iterable[str], *, beam_size: int | None = None, n_best: int = 1, glossary: GlossarySource = None
+        self,
+        lines: Iterable[str],
+        *,
+        beam_size: int | None = None,
+        n_best: int = 1,
+        glossary: GlossarySource = None,
+        memory: MemorySource | None = None,
     ) -> list[list[Hypothesis]]:
         """Return up to `n_best` distinct hypotheses for each line, the best first. A score sums over sentences."""
-        results = self._search_lines(lines, beam_size, n_best, glossary, align=False)
+        results = self._search_lines(lines, beam_size, n_best, glossary, memory, align=False)
         return [[Hypothesis(one.text, one.score, one.truncated) for one in ranked] for ranked in results]
 
     def align(
-        self, lines: Iterable[str], *, beam_size: int | None = None, n_best: int = 1, glossary: GlossarySource = None
+        self,
+        lines: Iterable[str],
+        *,
+        beam_size: int | None = None,
+        n_best: int = 1,
+        glossary: GlossarySource = None,
+        memory: MemorySource | None = None,
     ) -> list[list[AlignedHypothesis]]:
         """As `search`, and with each hypothesis, which source word each of its words attended to most."""
-        return self._search_lines(lines, beam_size, n_best, glossary, align=True)
+        return self._search_lines(lines, beam_size, n_best, glossary, memory, align=True)
 
     def _search_lines(
-        self, texts: Iterable[str], beam_size: int | None, n_best: int, glossary: GlossarySource, *, align: bool
+        self,
+        texts: Iterable[str],
+        beam_size: int | None,
+        n_best: int,
+        glossary: GlossarySource,
+        memory: MemorySource | None,
+        *,
+        align: bool,
     ) -> list[list[AlignedHypothesis]]:
         if isinstance(texts, str):
             raise TypeError("Pass a list of lines, not one string.")
@@ -87,15 +114,20 @@ class Translator:
             if not 1 <= value <= MAX_BEAM_SIZE:
                 raise UserError(f"{name} is {value}. It must be from 1 to {MAX_BEAM_SIZE}.")
         terms, lines = self._load_glossary(glossary), []
+        translations, matches = TranslationMemory.load(memory or {}), []
         for line_number, text in enumerate(texts, 1):
             if len(text) > MAX_LINE_CHARACTERS:
                 raise UserError(f"Line {line_number} has more than {MAX_LINE_CHARACTERS:,} characters. Split it.")
-            text = text if self._has_text_rules else replace_no_break_spaces(normalize(text))
+            matches.append(match := translations.look_up(text, is_single_line=True))
+            text = "" if match else text if self._has_text_rules else replace_no_break_spaces(normalize(text))
             lines.append(
                 PreprocessedLine(text, self._max_chunk_bytes, terms, splits_sentences=not self._has_text_rules)
             )
         hypotheses = self._search_chunks({chunk for line in lines for chunk in line.chunks}, beam_size, n_best)
-        return [line.assemble(hypotheses, n_best, align=align) for line in lines]
+        return [
+            [AlignedHypothesis(match, 0.0, False, None)] if match else line.assemble(hypotheses, n_best, align=align)
+            for line, match in zip(lines, matches, strict=True)
+        ]
 
     def _search_chunks(self, chunks: Iterable[str], beam_size: int, n_best: int) -> dict[str, list[BackendHypothesis]]:
         """Different pieces can spell the same text, so a list with too few distinct ones is searched again, wider."""

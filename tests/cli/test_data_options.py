@@ -110,7 +110,7 @@ def test_corrupt_gzip_file_exits_with_status_2():
 
 
 @pytest.mark.parametrize(
-    "command", ["translate --input d.xlsx", "train --output run --source d.xlsx --target train.de"]
+    "command", ["translate --input d.xlsx --format text", "train --output run --source d.xlsx --target train.de"]
 )
 def test_workbook_passed_as_text_file_is_rejected(command, capsys):
     Path("d.xlsx").write_bytes(b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff")

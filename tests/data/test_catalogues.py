@@ -201,7 +201,7 @@ def test_xliff_with_several_target_languages_requires_selection(tmp_path):
         ("app.mo", "text", "cannot be parsed"),
         ("app.xlf", XLIFF_1[:-30], "cannot be parsed as XML"),
         ("app.xlf", "<tmx/>", "not XLIFF"),
-        ("app.tsv", "Yes\tJa", "contains no PO, MO or XLIFF file"),
+        ("app.tsv", "Yes\tJa", "contains no PO, MO, XLIFF or Apple catalogue"),
     ],
     ids=lambda value: repr(value)[:20],
 )

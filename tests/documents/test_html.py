@@ -16,6 +16,14 @@ from stub_translator import run_stub
         "<p><?php echo $one->two;\n ?> {a} <%= one.two > 1 %> {b}</p>\n<p>{a}",
         '<select><option>one<option value="two">{b}</select>',
         "{a} {{{{ one | two }}}} {{% if one < two %}}{b} &lt;g1&gt; {{1}}",
+        "{a} Co<sub>2</sub> {b} H<sub>two</sub>o {a} x<sup>n</sup>, {b}<sup><a href=x>[one]</a></sup>.<sup>2</sup> {a}",
+        "{a} Ca(oh)<sub>2</sub> <i>x</i><sub>n</sub> {b} &#36;{{one}} &lt;%= two %&gt; <svg><style/></svg> {a}",
+        '<html lang="en">{a} <i lang="fr" title="one">one <b lang="en-GB">{b}</b></i><p lang=de>one<p>{a}',
+        '<optgroup label="{a}"><option label="{b}"></optgroup><input type="reset" value="{a}"><th abbr="{b}">',
+        '{a}<script src="a.js"/>one = "two"</script>{b} <i class="material-icons">one</i>',
+        "{a} &#123;&#123; one &#125;&#125; {b} &lbrace;% one %&#x7d; {a}",
+        "{{{{#if one}}}}{a}{{{{else}}}}{b}{{{{/if}}}} {{# one #}}",
+        """<a title="{{% trans "one" %}}" alt="{a} {{{{ "two" }}}}">""",
         "<b>{a} <i>{b}</b> {a}</i> <a href='unterminated",
     ],
 )
@@ -59,3 +67,28 @@ def test_segment_whose_tag_is_lost_keeps_its_source():
 )
 def test_language_and_charset_describe_the_output(source, expected):
     assert run_stub(source, "html", {"Size": "Größe"}, language="de").text == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "model", "expected"),
+    [
+        ("Use CO<sub>2</sub> here", {"Use {1} here": "Hier {1} nutzen"}, "Hier CO<sub>2</sub> nutzen"),
+        ("Old.<sup>1</sup> New", {"Old.": "Alt.", "New": "Neu"}, "Alt.<sup>1</sup> Neu"),
+        ("<b>Price</b><b>Size</b>", {"Price": "Preis", "Size": "Format"}, "<b>Preis</b><b>Format</b>"),
+        ("See <my-link>it</my-link>", {"See <g1>it</g1>": "<g1>Es</g1> sehen"}, "<my-link>Es</my-link> sehen"),
+        ("<html lang=en><p lang=en-US>Dog", {"Dog": "Hund"}, '<html lang="de"><p lang="de">Hund'),
+    ],
+)
+def test_segments_follow_the_meaning_of_elements(source, model, expected):
+    assert run_stub(source, "html", model, language="de").text == expected
+
+
+@pytest.mark.parametrize("source", ["<p>A {{ dog", "<p>{n, plural, other {dogs}}", "<html lang=de><p>Ein Hund"])
+def test_content_that_is_not_understood_is_untouched_and_reported(source):
+    document = run_stub(source, "html", language="de")
+    assert (document.text, len(document.untranslated)) == (source, 1)
+
+
+def test_charset_is_declared_after_the_first_kilobyte():
+    source = f'<!-- <meta charset="koi8-r"> {"x" * 2000} --><meta charset="windows-1252"><p>é'
+    assert run_stub(source.encode("cp1252"), "html", str).text == source.replace("windows-1252", "utf-8")

@@ -33,3 +33,9 @@ def test_only_messages_change():
 )
 def test_message_syntax_survives(message, model, expected):
     assert json.loads(run_stub(json.dumps({"a": message}), "json", model).text) == {"a": expected}
+
+
+def test_settings_are_copied_and_a_description_for_users_is_translated():
+    template = '{{"defaultLocale": "it", "icon": "home", "language": "{0}", '
+    template += '"error": {{"message": "{0}", "description": "{0}"}}}}'
+    assert run_stub(template.format("Dog"), "json").text == template.format("DOG")

@@ -22,6 +22,12 @@ render_html = MarkdownIt().enable(["table", "strikethrough"]).render  # independ
         "{a} \\*{b}\\* &lt;file&gt; $one$ ~~{a}~~ _{b}_[^one]\n\n[^one]: {b}\n\n$$\ntwo\n$$\n",
         '<p align="center">\n  <img alt="{a}"> {b}\n</p>\n\n{a} <kbd>two</kbd> <b>{b}</b>\n',
         '<div translate="no">\n\none *two*\n\n</div>\n\n{a} <code>two\n\n{b}',
+        "---\n\ntitle: one\n---\n\n{a}\n",
+        '!!! note "{a} é"\n\n    {b}\n\n    ??? tip\n        {a}\n\n=== "{b}"\n\n    {a}\n\n```\n!!! one "two"\n```',
+        "import One from 'two';\n\n<Tabs values={{[{{label: 'one'}}]}}>\n\n{a}\n\n</Tabs>\n\nexport const one = two\n",
+        "{a}\n\n{{% highlight one %}}\none *two*\n\ntwo\n{{% endhighlight %}}\n\n{b} {{{{< one a_b='*two*' >}}}}",
+        "{a} \\{{\\{{ one \\}}\\}} `{{{{` {b} `}}}}`",
+        "{{{{< highlight one >}}}}\ntwo\n{{{{< /highlight >}}}}\n\n{a}",
         "::: one\n{a} {{{{ two }}}} :smile:\n:::\n",
     ],
 )
@@ -65,3 +71,16 @@ def test_identity_model_reproduces_the_project_documentation(name):
     document = run_stub(source, "markdown", str)
     assert document.segment_count > 20
     assert (render_html(document.text), document.untranslated) == (render_html(source), [])
+
+
+def test_heading_that_a_link_targets_retains_its_anchor():
+    source = "[a](#the-api) [b](#end-1) [c](#same)\n\n## The `api`\n\n# End\n\nEnd\n===\n\n# Same\n"
+    expected = source.replace("The `api`", 'Die `api`<a id="the-api"></a>').replace("End", "Ende")
+    text = run_stub(source, "markdown", lambda text: text.replace("The", "Die").replace("End", "Ende")).text
+    assert text == expected.replace("Ende\n=", 'Ende<a id="end-1"></a>\n=')
+
+
+@pytest.mark.parametrize("source", ["A {% dog\n", "> <p>a dog\n> </p>\n"])
+def test_content_that_is_not_understood_is_untouched_and_reported(source):
+    document = run_stub(source, "markdown")
+    assert (document.text, len(document.untranslated)) == (source, 1)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from babel.messages.pofile import escape, read_po
-from stub_translator import run_stub
+from stub_translator import run_stub, to_upper_case
 
 from gnmt_tf import UserError
 
@@ -84,7 +84,9 @@ msgstr ""
     ("language", "expected"),
     [
         ("de", ["ONE FILE\n", "%d FILES\n"]),
-        ("ja", ["%d FILES\n"]),
+        ("no", ["ONE FILE\n", "%d FILES\n"]),
+        ("fr", ["%d FILES\n"] * 2),  # the first form is also for 0
+        *((language, ["%d FILES\n"]) for language in ["ja", "zh", "zh-Hans"]),
         ("ru", ["%d FILES\n"] * 3),  # the first form is also for 21
         ("pl", ["ONE FILE\n", "%d FILES\n", "%d FILES\n"]),
         ("ar", ["%d FILES\n", "ONE FILE\n", *["%d FILES\n"] * 4]),
@@ -93,7 +95,7 @@ msgstr ""
 def test_template_receives_the_plural_forms_of_the_language(language, expected):
     text = run_stub(TEMPLATE, "po", language=language).text
     assert list(get_targets(text)[0]) == expected
-    assert str(parse_catalogue(text).locale) == language
+    assert str(parse_catalogue(text).locale) == language.replace("-", "_")
 
 
 @pytest.mark.skipif(not shutil.which("msgfmt"), reason="requires gettext")
@@ -163,6 +165,8 @@ def test_reordered_c_directives_are_numbered():
     [
         ("%s of %s", "python-format", "{2} von {1}", "reordered"),
         ("%s of %s", None, "{2} von {1}", "reordered"),
+        ("%<PRIu64> of %s", "python-format", "{2} von {1}", "reordered"),
+        ("%s of%n%s", "java-printf-format", "{3} von{2}{1}", "reordered"),
         ("{} of {}", "python-brace-format", "{2} von {1}", "reordered"),
         ("%.*s of %s", "c-format", "{2} von {1}", "reordered"),
         ("{%s} of %s", "c-format", "{2} von {1}", "reordered"),
@@ -217,3 +221,32 @@ def test_numeric_escapes_are_bytes_of_the_charset(charset, escapes):
 def test_charset_is_found_anywhere_in_the_header(header):
     source = f'msgid ""\nmsgstr "{header}ISO-8859-1\\n"\n\nmsgid "Size"\nmsgstr "Größe"\n'
     assert get_targets(run_stub(source.encode("latin-1"), "po").text) == ["Größe"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "template"),
+    [
+        ("qt-format", "{0} %L1 {0} %2s"),
+        ("lisp-format", "{0} ~a {0} ~10,2f~%{0}"),
+        ("scheme-format", "{0} ~s {0} ~d"),
+        ("boost-format", "{0} %1% {0} %|2$5d|"),
+        ("go-format", "{0} %[1]s {0} %[2]v"),
+        ("java-printf-format", "{0} %1$tA {0} %1$tR"),
+        ("ruby-format", "{0} %<name>5s {0} %{{count}}"),
+        ("no-c-format", "{0} 20%{0}"),
+    ],
+)
+def test_directives_of_each_format_are_retained(flag, template):
+    assert translate_message(template.format("dog"), to_upper_case, flag) == (template.format("DOG"), [])
+
+
+@pytest.mark.parametrize(("message", "flag"), [("~d file~:p", "lisp-format"), ("A $dog", "cobol-format")])
+def test_entry_with_unknown_directives_stays_empty(message, flag):
+    target, [untranslated] = translate_message(message, to_upper_case, flag)
+    assert (target, untranslated.source) == ("", message)
+
+
+def test_count_of_a_plural_entry_is_not_joined_to_its_noun():
+    entry = '\n#, python-format\nmsgid "%(n)s file"\nmsgid_plural "%(files)s files"\nmsgstr[0] ""\nmsgstr[1] ""\n'
+    text = run_stub(HEADER + entry, "po", {"{1} file": "{1}-Datei", "{1} files": "{1}-Dateien"}).text
+    assert get_targets(text) == [("%(n)s Datei", "%(files)s Dateien")]

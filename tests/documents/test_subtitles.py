@@ -1,5 +1,7 @@
 import pytest
-from stub_translator import run_stub
+from stub_translator import run_stub, to_upper_case
+
+from gnmt_tf import UserError
 
 WEBVTT = """WEBVTT - Title
 Kind: captions
@@ -41,6 +43,9 @@ def make_subrip(texts, interval_seconds=1):
             ["Das <b>mag ich</b>", "<b>sehr</b>."],
         ),
         (["- Hi\n- Hello", "- Go", "[music]"], str.upper, ["- HI\n- HELLO", "- GO", "[MUSIC]"]),
+        (["-Where?\n-Here."], {"Where?": "Wo?", "Here.": "Hier."}, ["-Wo?\n-Hier."]),
+        (["I said...", "…that I go."], {"I said that I go.": "Ich sagte, ich gehe."}, ["Ich sagte,...", "…ich gehe."]),
+        (["{b}A dog.{/b}\\NA cat."], to_upper_case, ["{b}A DOG.{/b}\\NA CAT."]),
         (["Thank", "you."], {"Thank you.": "Danke."}, ["Danke.", "Danke."]),
         (["If it rains,", "we stay."], {"If it rains, we stay.": "下雨的话，我们留下。"}, ["下雨的话，", "我们留下。"]),
         (["Hello."], lambda _: "<font color=red>Hallo</font>", ["Hello."]),
@@ -71,3 +76,21 @@ def test_webvtt_retains_blocks_settings_and_tags():
 )
 def test_identity_model_reproduces_the_file(source, format):
     assert run_stub(source, format, str).text == source
+
+
+@pytest.mark.parametrize(
+    ("template", "format"),
+    [
+        ("1\r00:00:01,000 --> 00:00:02,000\r{0}\r\r2\r00:00:03,000 --> 00:00:04,000\r{0}\r", "srt"),
+        ("00:00:01 --> 00:00:02\n{0}\n\n{0}\n2\n0:00:03.5 --> 0:00:04.25\n{0}", "srt"),
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\n{0}\n00:03.000 --> 00:04.000\n{0}\n\n   \n\nNOTE dog\n", "vtt"),
+        ("WEBVTT\n\n0:0:0.0 --> 0:0:3.540\n \n<v Jane>{0}</v>\n", "vtt"),
+    ],
+)
+def test_irregular_layout_is_retained(template, format):
+    assert run_stub(template.format("Dog."), format).text == template.format("DOG.")
+
+
+def test_invalid_times_are_rejected_with_their_line():
+    with pytest.raises(UserError, match="line 2 has the invalid times"):
+        run_stub("1\n00:00:01,000 --> soon\nDog.\n", "srt")

@@ -6,6 +6,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+import timeit
 
 import pytest
 from rich.console import Console
@@ -149,3 +151,39 @@ def test_bundled_model_retains_placeholders_and_tags(tmp_path):
     [message] = json.loads(translate_document(path).text)
     assert "Haus" in message
     assert [message.count(code) for code in ("<b>", "</b>", "{name}")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["en.yml", "app.properties", "main.ftl", "page.MDX", "table.csv.gz"])
+def test_unsupported_format_is_rejected_unless_it_is_declared_as_text(backend, tmp_path, capsys, name):
+    (tmp_path / name).write_bytes(gzip.compress(b"a: b") if name.endswith(".gz") else b"a: b")
+    assert main(["translate", "--input", name]) == 2
+    assert "--format text" in capsys.readouterr().err
+    assert main(["translate", "--input", name, "--format", "text"]) == 0
+    assert capsys.readouterr().out == "A: B\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("en.json.gz", gzip.compress(b" " * 20_000_001, compresslevel=1), "more than 20,000,000 bytes"),
+        ("en.json", b"[" * 65 + b"]" * 65, "more than 64 levels"),
+        ("en.json", b'"' + b"<b>a" * 513 + b"</b>" * 513 + b'"', "more than 512 levels"),
+        ("en.json", json.dumps(["{a,select,x{}other{}}{b,select,x{}other{}}" * 4 + "a" * 999] * 60).encode(), "expand"),
+        ("en.html", b"<b>" * 10_000, "more than 512 levels"),
+        ("en.xml", b"<resources>" * 300, "depth"),
+    ],
+    ids=["size", "json", "message", "selectors", "html", "xml"],
+)
+def test_document_past_a_limit_is_rejected(backend, tmp_path, capsys, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    assert main(["translate", "--input", name]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("unit", ["1", " ", "a" * 50 + "\n", "{{a ", "<a "])
+def test_time_is_linear_in_the_length_of_a_message(unit):
+    def measure_seconds(length):
+        source = json.dumps([f"a {unit * (length // len(unit))} b"])
+        return min(timeit.repeat(lambda: run_stub(source, "json", str), timer=time.process_time, number=1, repeat=2))
+
+    assert measure_seconds(40_000) < 30 * measure_seconds(4000)

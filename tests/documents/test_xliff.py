@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from lxml import etree
 from stub_translator import run_stub
@@ -54,6 +56,7 @@ def test_version_2_target_has_the_inline_codes():
         VERSION_1.format('<trans-unit id="a"><source>Dog</source><target state="new">Hund</target></trans-unit>'),
         VERSION_1.format('<trans-unit id="a"><source>Tom</source><target>Tom</target></trans-unit>'),
         VERSION_1.format('<group translate="no"><trans-unit id="a"><source>Dog</source></trans-unit></group>'),
+        VERSION_2.format('<unit><segment state="translated"><source>Dog</source><target/></segment></unit>'),
         VERSION_2.format('<unit id="a" translate="no"><segment><source>Dog</source></segment></unit>'),
         VERSION_2.format('<unit id="a"><segment><source>Dog</source><target>Hund</target></segment></unit>'),
     ],
@@ -94,3 +97,42 @@ def test_external_entity_is_not_expanded(tmp_path):
     unit = '<unit id="a"><segment><source>A &name;</source></segment></unit>'
     text = run_stub(f'<!DOCTYPE xliff [<!ENTITY name SYSTEM "{path}">]>{VERSION_2.format(unit)}', "xliff").text
     assert "<target>A &name;</target>" in text
+
+
+def get_targets(text):
+    return [re.sub("</?target[^>]*>", "", match) for match in re.findall("<target.*?</target>", text)]
+
+
+def test_protected_marker_spans_segments():
+    sources = ['go <sm id="1" translate="no"/>brand one.', 'brand two<em startRef="1"/> wins']
+    unit = "".join(f"<segment><source>{source}</source></segment>" for source in sources)
+    actual = get_targets(run_stub(VERSION_2.format(f"<unit>{unit}</unit>"), "xliff").text)
+    assert actual == [sources[0].replace("go", "GO"), sources[1].replace("wins", "WINS")]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '<unit translate="no"><segment><source>code <mrk translate="yes">{0}</mrk> code</source></segment></unit>',
+        '<unit><segment><source>{0} <mrk translate="no">a <mrk translate="yes">{0}</mrk></mrk></source>'
+        "</segment></unit>",
+    ],
+)
+def test_innermost_translate_attribute_applies(template):
+    [target] = get_targets(run_stub(VERSION_2.format(template.format("dog")), "xliff", {"dog": "Hund"}).text)
+    assert f"<source>{target}</source>" in template.format("Hund")
+
+
+def test_codes_that_cannot_be_reordered_keep_their_order():
+    source = '<pc id="1" canReorder="firstNo">red</pc> to <pc id="2" canReorder="no">blue</pc>'
+    source = VERSION_2.format(f"<unit><segment><source>{source}</source></segment></unit>")
+    document = run_stub(source, "xliff", lambda _: "<g3>blau</g3> von <g1>rot</g1>")
+    assert (document.text, len(document.untranslated)) == (source, 1)
+    assert "reordered" in document.untranslated[0].reason
+
+
+def test_selector_is_expanded_around_inline_codes():
+    source = '<x id="NAME"/> has {VAR_PLURAL, plural, =0 {none} other {<x id="COUNT"/> dogs}}'
+    text = run_stub(VERSION_1.format(f"<trans-unit><source>{source}</source></trans-unit>"), "xliff").text
+    branch = '{<x id="NAME"/> HAS <x id="COUNT"/> DOGS}'
+    assert get_targets(text) == [f'{{VAR_PLURAL, plural, =0 {{<x id="NAME"/> HAS NONE}} one {branch} other {branch}}}']

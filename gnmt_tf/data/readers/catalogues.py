@@ -1,4 +1,4 @@
-"""Selection of one language pair from a message catalogue (PO, MO, XLIFF) or a directory of catalogues."""
+"""Selection of one language pair from a message catalogue (PO, MO, XLIFF, Apple) or a directory of catalogues."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ from pathlib import Path
 from gnmt_tf.data.readers.language_names import find_matching_names, get_language_code, is_language_name, parse_language
 from gnmt_tf.data.readers.language_selection import LanguagePairReader, make_selection_error
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.apple import read_catalogue_entries, read_strings_entries
 from gnmt_tf.formats.entries import CatalogueEntry
 from gnmt_tf.formats.gettext import read_mo_entries, read_po_entries
 from gnmt_tf.formats.suffixes import get_format_suffix, strip_compression_suffix
@@ -19,6 +20,8 @@ _PARSERS = {
     **dict.fromkeys([".po", ".pot"], read_po_entries),
     **dict.fromkeys([".mo", ".gmo"], read_mo_entries),
     **dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], read_xliff_entries),
+    ".strings": read_strings_entries,
+    ".xcstrings": read_catalogue_entries,
 }
 CATALOGUE_SUFFIXES = frozenset(_PARSERS)
 _DEFAULT_SOURCE_LANGUAGE = "en"  # the gettext convention for `msgid`
@@ -104,7 +107,7 @@ def _find_catalogues(directory: Path) -> list[Path]:
             paths.setdefault(path.resolve(), path)
     if not paths:
         raise UserError(
-            f"The directory {directory} contains no PO, MO or XLIFF file. Pass files of other formats individually."
+            f"The directory {directory} contains no PO, MO, XLIFF or Apple catalogue. Pass other files individually."
         )
     return list(paths.values())
 
@@ -140,7 +143,7 @@ def _iter_entries(path: Path, encoding: str | None) -> Iterator[tuple[Pair, Cata
 def _get_locale_directory_name(path: Path) -> str | None:
     """Return `de` for `de/LC_MESSAGES/app.mo`. gettext selects a catalogue by this name, regardless of its header."""
     directory = path.absolute().parent
-    is_gettext = _PARSERS[get_format_suffix(path)] is not read_xliff_entries
+    is_gettext = _PARSERS[get_format_suffix(path)] in (read_po_entries, read_mo_entries)
     return directory.parent.name if is_gettext and directory.name.startswith("LC_") else None
 
 

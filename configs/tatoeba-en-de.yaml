@@ -1,4 +1,4 @@
-# Everyday English to German, from Tatoeba's raw text. It is the first stage of recipes/bundled.
+# Everyday English to German, from Tatoeba's raw text. The bundled model started as such a run.
 text:
   vocabulary_size: 6000
 model:

@@ -10,18 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from drop_converted_units import IMPERIAL_UNITS, find_counted_words
+from filter_pairs import IMPERIAL_UNITS, NUMBER_WORDS, Pair, find_counted_words
 from num2words import num2words
 
 VARIANT_COUNT = 12
 RARE_VARIANT_COUNT = 60  # few sentences start with a number or have a unit
-MIN_NUMBER = 3  # "one" and "two" are often articles, pronouns or "beide"
-NUMBER_WORDS = {num2words(value): num2words(value, lang="de") for value in range(MIN_NUMBER, 100)}
 UNITS = IMPERIAL_UNITS | {"centimeters": "Zentimeter", "kilometers": "Kilometer", "liters": "Liter", "meters": "Meter"}
 _WORD = re.compile(r"[\w-]+")
 _OTHER_NUMBER = re.compile(r"\d|hundred|thousand|million|o'clock|half|quarter|\b(at|by|till|until|past|to) \w+[.?]")
-
-Pair = tuple[str, str]
 
 
 def find_only_entry(pair: Pair, dictionary: dict[str, str]) -> Pair | None:

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import ctranslate2
+from filter_pairs import UNKNOWN
 from huggingface_hub import hf_hub_download
 from sentencepiece import SentencePieceProcessor
 
@@ -20,7 +21,6 @@ MIN_WORD_COUNT = 4  # a rarer word is mostly a typo or a foreign word
 COVERAGE_COUNTS = 4, 12, 36, 108
 CHUNK_SIZE = 2048  # sentences that are sorted by length and written together
 MAX_TARGET_LENGTH = 128
-UNKNOWN = "⁇"  # T5 has no piece for Ä and Ö, among others
 _LOWERCASE_WORD = re.compile(r"\b[a-z]+\b")
 _CONVERSATIONAL = re.compile(r"\b(I|[Yy]ou|[Ww]e|my|[Yy]our|said|says|not|never|[Uu]nless)\b|n't|\?")
 

@@ -2,7 +2,7 @@
 
 gnmt is timed from text to text through `Translator`, with its defaults. Each peer receives ids or pieces, and uses the
 fastest configuration of a sweep over thread counts and batch sizes. A peer with random weights decodes one step for
-each piece of gnmt's output.
+each piece of gnmt's output, in a vocabulary of the size that such a peer has, which is learned from --peer-corpus.
 """
 
 import argparse
@@ -35,13 +35,14 @@ PEER_SCRIPTS = {
 }
 TRANSFORMER_TINY = {"width": 128, "ffn_width": 256, "layer_counts": [4, 4], "head_count": 4, "vocabulary_size": 10_000}
 TRANSFORMER_FIREFOX = {"width": 256, "ffn_width": 1536, "layer_counts": [6, 2], "head_count": 8}
+# These decide the sequence lengths. The output layer of the last two has gnmt's size, which stands for their shortlist.
+PEER_VOCABULARY_SIZES = {"ctranslate2": 10_000, "ctranslate2-firefox": 32_000, "marian": 32_000}
 
 Search = Callable[[list[str]], list[list[Hypothesis]]]
 
 
-def count_pieces(search: Search, vocabulary: Vocabulary, sentences: list[str]) -> list[tuple[int, int]]:
+def count_pieces(vocabulary: Vocabulary, sentences: list[str], hypotheses: list[Hypothesis]) -> list[tuple[int, int]]:
     """Return each sentence's source and output length in pieces, including END."""
-    hypotheses = [hypothesis for (hypothesis,) in search(sentences)]
     _, source_lengths = vocabulary.encode(sentences)
     _, output_lengths = vocabulary.encode(hypothesis.text for hypothesis in hypotheses)
     # The text of random weights does not segment back into its pieces, but a truncated output has the maximum length.
@@ -114,31 +115,43 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--reference", type=Path, help="the sentences' translations, to score gnmt and t5")
     parser.add_argument("--peer-python", type=Path, required=True, help="the Python of the peers' environment")
     parser.add_argument("--peers", nargs="+", default=["ctranslate2", "torch"], choices=list(PEER_SCRIPTS))
+    parser.add_argument(
+        "--peer-corpus",
+        type=Path,
+        nargs=2,
+        help="source and target file, to learn the peers' vocabularies",
+    )
     parser.add_argument("--opennmt-checkpoint", type=Path)
     parser.add_argument("--beam-size", type=int, help="by default, the model's")
     parser.add_argument("--single", type=int, default=100, help="the number of sentences with one call each")
     parser.add_argument("--batched", type=int, default=1000, help="the number of sentences in the batched call")
     parser.add_argument("--rounds", type=int, default=5)
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if not arguments.peer_corpus and PEER_VOCABULARY_SIZES.keys() & set(arguments.peers):
+        parser.error(f"--peer-corpus is required for the peers {', '.join(PEER_VOCABULARY_SIZES)}")
+    return arguments
 
 
 def compare_speeds(
     search: Search,
-    vocabulary: Vocabulary,
+    vocabularies: dict[str, Vocabulary],
     peers: dict[str, BaselineProcess],
     sentences: list[str],
     is_batched: bool,
     round_count: int,
 ) -> None:
-    lengths = count_pieces(search, vocabulary, sentences)
-    mode = "batched" if is_batched else "unbatched"
-    print(f"{len(sentences)} sentences, {mode}, mean source and output pieces {np.mean(lengths, 0).round(1)}")
+    hypotheses = [hypothesis for (hypothesis,) in search(sentences)]
+    lengths = {name: count_pieces(vocabulary, sentences, hypotheses) for name, vocabulary in vocabularies.items()}
+    means = ", ".join(f"{name} {np.mean(counts, 0).round(1)}" for name, counts in lengths.items())
+    print(f"{len(sentences)} sentences, {'batched' if is_batched else 'unbatched'}, source and output pieces: {means}")
     systems, jobs = {"gnmt": partial(time_calls, search, sentences, is_batched=is_batched)}, {}
     for name, peer in peers.items():
         if create_text_jobs := {"opennmt": create_opennmt_jobs, "t5": create_t5_jobs}.get(name):
             jobs[name] = select_fastest_job(peer, create_text_jobs(sentences, is_batched))
         else:
-            jobs[name] = select_fastest_job(peer, create_random_weight_jobs(lengths, is_batched))
+            jobs[name] = select_fastest_job(
+                peer, create_random_weight_jobs(lengths.get(name, lengths["gnmt"]), is_batched)
+            )
         systems[name] = partial(peer.time_job, **jobs[name])
     durations = run_interleaved(systems, round_count)
     for name, seconds in durations.items():
@@ -155,6 +168,10 @@ def main() -> None:
     beam_size = arguments.beam_size or settings.search.beam_size
     search = partial(translator.search, beam_size=beam_size)
     unique_sentences = list(dict.fromkeys(read_lines(arguments.sentences)))  # `Translator` deduplicates its input
+    sizes = {name: size for name, size in PEER_VOCABULARY_SIZES.items() if name in arguments.peers}
+    pairs = read_pairs(*arguments.peer_corpus) if sizes else []
+    learned = {size: Vocabulary.learn(pairs, size) for size in set(sizes.values())}
+    vocabularies = {"gnmt": vocabulary} | {name: learned[size] for name, size in sizes.items()}
     with ExitStack() as stack:
         t5_path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "t5.txt")
         setups: dict[str, dict] = {
@@ -173,7 +190,7 @@ def main() -> None:
         }
         for is_batched, sentence_count in (False, arguments.single), (True, arguments.batched):
             sentences = unique_sentences[:: max(len(unique_sentences) // sentence_count, 1)][:sentence_count]
-            compare_speeds(search, vocabulary, peers, sentences, is_batched, arguments.rounds)
+            compare_speeds(search, vocabularies, peers, sentences, is_batched, arguments.rounds)
         if arguments.reference:
             sentences.sort(key=len)  # the order of t5's last job
             references = dict(read_pairs(arguments.sentences, arguments.reference))

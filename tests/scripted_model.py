@@ -1,7 +1,6 @@
 """The real translation graph around a scripted model, which is a Python function from text to text."""
 
 import re
-from functools import cache
 
 import numpy as np
 import tensorflow as tf
@@ -64,8 +63,3 @@ class ScriptedTranslator:
                     attended[row, rank, word.start() :] = offset * self.has_attention
         width = max(np.count_nonzero(ids, axis=2).max(), 1)
         return ids[:, :, :width], attended[:, :, :width], scores
-
-
-@cache
-def get_scripted_translator(profile_factory):
-    return ScriptedTranslator(profile_factory())

@@ -1,6 +1,9 @@
 // Cuts text into chunks that fit a model's input, at the same offsets as gnmt_tf/inference/input_splitting.py.
 
-const ABBREVIATIONS = "approx|bzw|ca|cf|dr|fig|ggf|hr|jr|mlle|mme|mr|mrs|ms|mt|nr|prof|sr|sra|st|vgl|vs";
+const ABBREVIATIONS =
+  "approx|apr|assn|aug|ave|blvd|bzw|ca|capt|cf|col|corp|dec|dept|dr|esp|etc|evtl|excl|feb|fig|gen|ggf|gov|hr|hrs|inc|" +
+  "incl|inkl|jan|jr|lt|ltd|max|mlle|mme|mr|mrs|ms|mt|nov|nr|oct|pp|prof|rd|ref|rep|rev|sen|sep|sept|sgt|sr|sra|st|" +
+  "tbsp|tel|tsp|usw|vgl|vol|vs";
 const WORD_CHARACTER = String.raw`[\p{L}\p{N}_]`;
 const PERIOD = String.raw`\.(?<!(?<!${WORD_CHARACTER})(?i:[\p{L}_]|${ABBREVIATIONS})\.)`;
 const SENTENCE_END = new RegExp(

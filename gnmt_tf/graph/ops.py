@@ -76,9 +76,15 @@ def sum_segments(values: tf.Tensor, segment_ids: tf.Tensor, segment_count: tf.Te
     return tf.scatter_nd(tf.expand_dims(segment_ids, 1), values, [segment_count, *values.shape[1:]])
 
 
-def count_in_segments(masks: list[tf.Tensor], segment_ids: tf.Tensor, segment_count: tf.Tensor) -> list[tf.Tensor]:
-    """Count the true elements of each mask in each segment."""
-    return tf.unstack(sum_segments(cast_to_int32(tf.stack(masks, 1)), segment_ids, segment_count), axis=1)
+def count_in_segments(mask: tf.Tensor, segment_ids: tf.Tensor, segment_count: tf.Tensor) -> tf.Tensor:
+    return sum_segments(cast_to_int32(mask), segment_ids, segment_count)
+
+
+def count_earlier(mask: tf.Tensor, segment_ids: tf.Tensor, segment_count: tf.Tensor) -> tf.Tensor:
+    """Count the true elements of `mask` before each element in its segment."""
+    flags = cast_to_int32(mask)
+    offsets = tf.cumsum(sum_segments(flags, segment_ids, segment_count), exclusive=True)
+    return tf.cumsum(flags, exclusive=True) - tf.gather(offsets, segment_ids)
 
 
 def expand_ranges(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -130,7 +136,24 @@ def run_if_any(mask: tf.Tensor, function: Callable[[], Any], default: Any) -> An
     def run_function() -> Any:
         return tf.cond(get_length(find_indices(mask)) > 0, function, lambda: default)
 
-    return tf.cond(tf.reduce_max(cast_to_int32(mask)) > 0, run_function, lambda: default)
+    def restore_rank(result: tf.Tensor, default: tf.Tensor) -> tf.Tensor:
+        """The converter loses the rank of a result whose size is static in only one branch."""
+        return tf.reshape(result, [-1, *default.shape[1:]]) if default.shape.is_fully_defined() else result
+
+    results = tf.cond(tf.reduce_max(cast_to_int32(mask)) > 0, run_function, lambda: default)
+    return tf.nest.map_structure(restore_rank, results, default)
+
+
+def pack_record(record: tuple[tf.Tensor, ...]) -> tf.Tensor:
+    """Stack a named tuple of vectors as int32 columns, since each operand of a TFLite `IF` or `WHILE` costs time."""
+    return tf.stack([cast_to_int32(field) for field in record], 1)
+
+
+def unpack_record[Record](record_type: type[Record], table: tf.Tensor) -> Record:
+    """Invert `pack_record`. The fields that start with `is_` or `has_` are boolean."""
+    names = record_type._fields  # type: ignore[attr-defined]
+    columns = zip(names, tf.unstack(table, len(names), axis=1), strict=True)
+    return record_type(*(column > 0 if name.startswith(("is_", "has_")) else column for name, column in columns))
 
 
 def scatter_add_rows(indices: tf.Tensor, values: tf.Tensor, width: tf.Tensor | int) -> tf.Tensor:

@@ -1,60 +1,33 @@
 """The graph from text to text, which run directories, validation and both export formats all use."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
 from gnmt_tf.config import SearchSettings
-from gnmt_tf.graph.ops import (
-    cast_to_int32,
-    find_indices,
-    gather_nested,
-    get_length,
-    get_next,
-    get_previous,
-    interleave,
-    run_if_any,
-    run_loop,
-    sum_segments,
-)
-from gnmt_tf.graph.rules.model_input import build_model_input
-from gnmt_tf.graph.rules.output_validation import SOFT_SPACE, validate_output
-from gnmt_tf.graph.rules.paragraph_assembly import SentenceTranslations, TextBuffer, assemble_paragraphs
-from gnmt_tf.graph.rules.source_analysis import AnalyzedSource, Sentences, SourceAnalyzer
-from gnmt_tf.graph.rules.span_placement import insert_spans
-from gnmt_tf.graph.rules.utf8 import OMITTED
-from gnmt_tf.graph.rules.word_table import CaseMap
+from gnmt_tf.graph.ops import cast_to_int32, get_length, run_if_any, run_loop, unpack_record
+from gnmt_tf.graph.rules.normalizer import Normalizer
+from gnmt_tf.graph.rules.output_editing import edit_output
+from gnmt_tf.graph.rules.paragraph_assembly import SearchResults, assemble_paragraphs
+from gnmt_tf.graph.rules.plain_sentence import PlainSentence, write_plain_output
+from gnmt_tf.graph.rules.prepared_source import PreparedSource, Sentences
+from gnmt_tf.graph.rules.source_analysis import SourceAnalyzer
+from gnmt_tf.graph.rules.word_table import CaseMap, WordTable
 from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
 from gnmt_tf.graph.search.model_search import ModelSearch
 from gnmt_tf.graph.wordpieces.detokenizer import GraphDetokenizer
 from gnmt_tf.graph.wordpieces.tokenizer import GraphTokenizer
 from gnmt_tf.text.lexicon import Lexicon
-from gnmt_tf.text.special_tokens import SENTINELS, SPACE
+from gnmt_tf.text.special_tokens import END
 from gnmt_tf.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from gnmt_tf.model.gnmt import GNMT
 
-MAX_SEARCH_CHARACTERS = 16_000  # in one search with a beam of 1, padding included; this bounds memory
-MIN_ROW_CHARACTERS = 72  # even a short sentence has a beam and a shortlist
-
-
-class _Attempt(NamedTuple):
-    translations: SentenceTranslations
-    buffer: TextBuffer
-    has_mismatched_numbers: tf.Tensor  # [sentences], of the best hypothesis
-    has_mismatched_symbols: tf.Tensor
-
-
-class _Queue(NamedTuple):
-    """The first three are [sentences]."""
-
-    pending_lengths: tf.Tensor  # in characters; 0 once a sentence has its translation
-    masks_numbers: tf.Tensor
-    masks_symbols: tf.Tensor
-    translations: SentenceTranslations
-    buffer: TextBuffer
+MAX_SEARCH_BYTES = 16_000  # in one search with a beam of 1, padding included; this bounds memory
+MIN_ROW_BYTES = 72  # even a short sentence has a beam and a shortlist
+WIDTH_STEP = 60  # TFLite plans memory again only if the width differs from that of the last call
 
 
 class TranslationGraph:
@@ -70,111 +43,67 @@ class TranslationGraph:
         """With a `lexicon`, each sentence gets a shortlist. `alpha` replaces `settings.alpha`."""
         self.models = list(models) if isinstance(models, Sequence) else [models]
         self.settings = settings
-        self.source_profile = profile = vocabulary.get_source_profile()
+        self.source_profile = profile = vocabulary.get_source_profile().add_defaults(vocabulary.learned)
         self.search = ModelSearch(self.models, vocabulary, settings, lexicon, alpha)
         self._case_map = CaseMap("".join({*profile.characters, *"".join(vocabulary.learned), *map(chr, range(0x250))}))
-        self._analyze = SourceAnalyzer(profile, self._case_map)
+        normalizer, word_table = Normalizer(profile), WordTable(profile, self._case_map)
+        self._analyze = SourceAnalyzer(
+            profile, normalizer, word_table, self._case_map, detaches_words=not vocabulary.marks_attached_words
+        )
+        self._plain_sentence = PlainSentence(profile, normalizer, word_table, vocabulary.spellings)
         self._tokenize, self._detokenize = GraphTokenizer(vocabulary), GraphDetokenizer(vocabulary)
 
     def translate_bytes(self, text: tf.Tensor, beam_size: tf.Tensor, n_best: tf.Tensor) -> dict[str, tf.Tensor]:
         """uint8 [b, bytes] -> `text` and `attended` [b * n_best, OUTPUT_BYTES], `score` and `truncated`."""
-        source = self._analyze(text)
-        queue = run_loop(
-            lambda queue: tf.reduce_max(queue.pending_lengths) > 0,
-            lambda queue: (self._process_queue(source, queue, beam_size, n_best),),
-            (_create_queue(source, n_best),),
-        )[0]
-        outputs = assemble_paragraphs(source, queue.translations, queue.buffer, n_best)
-        is_full = tf.cast(text[:, -1], tf.int32) > 0  # with no zero after it, the text may have been cut to fit
-        is_full = tf.gather(is_full, tf.range(get_length(outputs["score"])) // n_best)
-        return outputs | {"truncated": outputs["truncated"] | is_full}
-
-    def _process_queue(self, source: AnalyzedSource, queue: _Queue, beam_size: tf.Tensor, n_best: tf.Tensor) -> _Queue:
-        """Translate the longest pending sentences. A checksum mismatch sets `masks_numbers` or `masks_symbols`."""
-        lengths, sentence_count = queue.pending_lengths, get_length(queue.pending_lengths)
-        row_size = tf.maximum(tf.reduce_max(lengths), MIN_ROW_CHARACTERS) * tf.maximum(beam_size, n_best)
-        row_count = tf.clip_by_value(MAX_SEARCH_CHARACTERS // row_size, 1, tf.reduce_sum(tf.minimum(lengths, 1)))
-        selected = tf.math.top_k(lengths, row_count).indices
-        sentences = source.sentences._replace(masks_numbers=queue.masks_numbers, masks_symbols=queue.masks_symbols)
-        attempt = self._translate_sentences(source, gather_nested(sentences, selected), queue.buffer, beam_size, n_best)
-
-        updates = [tf.range(row_count) + sentence_count - selected, *map(cast_to_int32, attempt[2:])]
-        shifts, mismatched_numbers, mismatched_symbols = tf.unstack(
-            sum_segments(tf.stack(updates, 1), selected, sentence_count), axis=1
-        )
-        both = tf.nest.map_structure(
-            lambda old, new: tf.concat([old, new], 0), queue.translations, attempt.translations
-        )
-        return _Queue(
-            pending_lengths=tf.where((shifts > 0) & (mismatched_numbers + mismatched_symbols < 1), 0, lengths),
-            masks_numbers=queue.masks_numbers | (mismatched_numbers > 0),
-            masks_symbols=queue.masks_symbols | (mismatched_symbols > 0),
-            translations=gather_nested(both, tf.range(sentence_count) + shifts),
-            buffer=attempt.buffer,
+        is_irregular, plain_source = self._plain_sentence.prepare(text, n_best)
+        source = run_if_any(is_irregular, lambda: self._analyze(text), plain_source)
+        lengths = unpack_record(Sentences, source.sentences).input_lengths
+        copy_scores = tf.expand_dims(tf.where(tf.range(n_best) > 0, EMPTY_SCORE, 0.0), 0)
+        start = tf.zeros([1], tf.int32)
+        results, is_irregular = run_loop(
+            lambda results, _: tf.gather(lengths, get_length(results.scores) - 1) > 0,
+            lambda results, is_irregular: self._translate_next(source, results, is_irregular, beam_size, n_best),
+            (SearchResults(start, start, copy_scores, tf.zeros([1, n_best], tf.int32)), is_irregular),
         )
 
-    def _translate_sentences(
-        self, source: AnalyzedSource, sentences: Sentences, buffer: TextBuffer, beam_size: tf.Tensor, n_best: tf.Tensor
-    ) -> _Attempt:
-        model_input = build_model_input(source, sentences, len(SENTINELS) * self.source_profile.has_sentinels)
-        tokenized = self._tokenize(model_input.text)
-        restrictions = model_input.sentinel_counts, sentences.masks_numbers, sentences.masks_symbols
+        def assemble_outputs() -> dict[str, tf.Tensor]:
+            outputs = assemble_paragraphs(source, results, n_best)
+            is_full = tf.cast(text[:, -1], tf.int32) > 0  # with no zero after it, the text may have been cut to fit
+            is_full = tf.gather(is_full, tf.range(get_length(outputs["score"])) // n_best)
+            return outputs | {"truncated": outputs["truncated"] | is_full}
+
+        return dict(run_if_any(is_irregular, assemble_outputs, write_plain_output(results)))
+
+    def _translate_next(
+        self,
+        source: PreparedSource,
+        results: SearchResults,
+        is_irregular: tf.Tensor,
+        beam_size: tf.Tensor,
+        n_best: tf.Tensor,
+    ) -> tuple[SearchResults, tf.Tensor]:
+        """Append the longest sentences that `results` lacks. They are edited if any of `is_irregular` is true."""
+        pending = source.sentences[get_length(results.scores) - 1 :]
+        lengths = pending[:, Sentences._fields.index("input_lengths")]
+        max_length = lengths[0]
+        row_size = tf.maximum(max_length, MIN_ROW_BYTES) * tf.maximum(beam_size, n_best)
+        row_count = tf.clip_by_value(MAX_SEARCH_BYTES // row_size, 1, tf.reduce_sum(tf.minimum(lengths, 1)))
+        sentences = unpack_record(Sentences, pending[:row_count])
+
+        columns = tf.range((max_length + 1) // WIDTH_STEP * WIDTH_STEP + WIDTH_STEP)
+        starts, lengths = tf.expand_dims(sentences.input_starts, 1), tf.expand_dims(sentences.input_lengths, 1)
+        data, origins = tf.unstack(tf.gather(source.model_input, starts + tf.minimum(columns, lengths - 1)), 2, axis=2)
+        tokenized = self._tokenize(tf.where(columns < lengths, data, END * cast_to_int32(tf.equal(columns, lengths))))
+        forbids_digits = sentences.has_numbers & ~sentences.has_visible_numbers
+        restrictions = sentences.sentinel_counts, forbids_digits, ~sentences.has_visible_brackets
         result = self.search(tokenized.ids, beam_size, n_best, restrictions)
-        data, origins = self._detokenize(result.ids, result.attended, tokenized, model_input.origins)
+        data, origins = self._detokenize(result.ids, result.attended, tokenized, origins)
 
-        sentences = gather_nested(sentences, tf.range(get_length(sentences.starts) * n_best) // n_best)
-        output = validate_output(data, origins, sentences, self._case_map)
-        codes, origins = _collapse_spaces(
-            *run_if_any(
-                model_input.body.is_span,
-                lambda: insert_spans(source, model_input.body, output, n_best),
-                (output.codes, output.origins),
-            )
-        )
-        row_bounds = find_indices(tf.equal(codes, 0)) + get_length(buffer.codes)
-        starts, ends, has_mismatched_numbers, has_mismatched_symbols = (
-            tf.reshape(values, [-1, n_best])
-            for values in (
-                # If the model wrote no word, the source stands in for the translation.
-                tf.where(output.has_content, row_bounds[:-1] + 1, sentences.body_starts),
-                tf.where(output.has_content, row_bounds[1:] - 1, sentences.body_ends),
-                output.has_mismatched_numbers,
-                output.has_mismatched_symbols,
-            )
-        )
-        scores = tf.where(has_mismatched_numbers | has_mismatched_symbols, EMPTY_SCORE, result.scores)
-        return _Attempt(
-            SentenceTranslations(starts, ends, scores, cast_to_int32(result.truncated)),
-            TextBuffer(tf.concat([buffer.codes, codes], 0), tf.concat([buffer.origins, origins], 0)),
-            has_mismatched_numbers[:, 0],
-            has_mismatched_symbols[:, 0],
-        )
+        def edit_rows() -> tuple[tf.Tensor, tf.Tensor]:
+            rows = tf.gather(pending, tf.range(row_count * n_best) // n_best)
+            return edit_output(data, origins, source, rows, self.source_profile, self._case_map)
 
-
-def _create_queue(source: AnalyzedSource, n_best: tf.Tensor) -> _Queue:
-    """At first each sentence is its own translation, with a score of 0."""
-    sentences, originals = source.sentences, source.characters.originals
-    zeros = tf.zeros([get_length(sentences.starts), n_best], tf.int32)
-    translations = SentenceTranslations(
-        starts=zeros + tf.expand_dims(sentences.body_starts, 1),
-        ends=zeros + tf.expand_dims(sentences.body_ends, 1),
-        scores=tf.where(zeros + tf.range(n_best) > 0, EMPTY_SCORE, 0.0),
-        truncated=zeros,
-    )
-    buffer = TextBuffer(originals, tf.range(get_length(originals)))
-    lengths = sentences.body_ends - sentences.body_starts
-    return _Queue(lengths, sentences.masks_numbers, sentences.masks_symbols, translations, buffer)
-
-
-def _collapse_spaces(codes: tf.Tensor, origins: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Turn each run of SOFT_SPACE between two characters of one row into one space."""
-    kept = find_indices(codes >= 0)
-    space_counts, codes, origins = gather_nested(
-        (tf.cumsum(cast_to_int32(tf.equal(codes, SOFT_SPACE))), codes, origins), kept
-    )
-    run_lengths = space_counts - get_previous(space_counts)
-    # A longer run is left by a removed word, which must not detach the sentence's final period.
-    is_final_period = tf.equal(codes, ord(".")) & (get_next(codes) < 1)
-    has_space = (run_lengths > 0) & (tf.minimum(codes, get_previous(codes)) > 0)
-    has_space &= ~is_final_period | (run_lengths < 2)
-    return interleave(tf.where(has_space, SPACE, OMITTED), codes), interleave(origins, origins)
+        is_irregular = tf.concat([is_irregular, self._plain_sentence.find_edits(result.ids, data)], 0)
+        codes, edited_origins = run_if_any(is_irregular, edit_rows, (data, origins))
+        added = SearchResults(codes[1:], edited_origins[1:], result.scores, cast_to_int32(result.truncated))
+        return tf.nest.map_structure(lambda old, new: tf.concat([old, new], 0), results, added), is_irregular

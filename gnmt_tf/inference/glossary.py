@@ -1,9 +1,10 @@
-"""Forces the translation of terms, by passing it to the graph as a protected span."""
+"""Forces the translation of terms, by passing it to the graph as a protected span if the model chooses another."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from gnmt_tf.errors import UserError
 from gnmt_tf.text.normalization import normalize
@@ -13,6 +14,13 @@ from gnmt_tf.text.special_tokens import VERBATIM_END, VERBATIM_START
 
 MAX_TERM_BYTES = 400
 CONTEXT_LENGTH = 300  # characters on each side of a term that may belong to a protected span
+MAX_SUFFIX_LENGTH = 3  # of an inflected word
+
+
+class Term(NamedTuple):
+    start: int
+    end: int
+    translation: str
 
 
 class Glossary:
@@ -40,16 +48,7 @@ class Glossary:
                 raise UserError(f"{path} translates {term!r} as both {terms[term]!r} and {translation!r}. Keep one.")
         return cls(terms)
 
-    def apply(self, text: str) -> tuple[str, list[int]]:
-        """Return `text` with its terms replaced, and the index in `text` that each character comes from."""
-        parts, origins, position = [], list[int](), 0
-        for start, end, translation in self._find_terms(text):
-            parts += [text[position:start], VERBATIM_START + translation + VERBATIM_END]
-            origins += [*range(position, start), *[start] * len(parts[-1])]
-            position = end
-        return "".join([*parts, text[position:]]), [*origins, *range(position, len(text))]
-
-    def _find_terms(self, text: str) -> Iterator[tuple[int, int, str]]:
+    def find_terms(self, text: str) -> Iterator[Term]:
         """The longest match wins. A term inside a word, an address or a tag is not a match."""
         position = 0
         for match in re.finditer(r"\S", text):
@@ -61,9 +60,32 @@ class Glossary:
                 translation = self._terms.get(candidate) or self._terms.get(candidate.lower())
                 end = start + len(candidate)
                 if translation and not _is_inside_word(text, end) and not _is_inside_protected_span(text, start, end):
-                    yield start, end, translation
+                    yield Term(start, end, translation)
                     position = end
                     break
+
+
+def force_terms(text: str, terms: Iterable[Term]) -> tuple[str, list[int]]:
+    """Return `text` with `terms` as protected spans, and the index in `text` that each character comes from."""
+    parts, origins, position = [], list[int](), 0
+    for start, end, translation in sorted(terms):
+        parts += [text[position:start], VERBATIM_START + translation + VERBATIM_END]
+        origins += [*range(position, start), *[start] * len(parts[-1])]
+        position = end
+    return "".join([*parts, text[position:]]), [*origins, *range(position, len(text))]
+
+
+def find_missing_terms(terms: Sequence[Term], translation: str) -> set[Term]:
+    """Return the `terms` whose translation occurs in `translation` less often than in `terms`, even with a suffix."""
+    missing = set()
+    for expected, count in Counter(term.translation for term in terms).items():
+        words = (
+            rf"{re.escape(word)}[^\W\d_]{{0,{min(len(word) // 2, MAX_SUFFIX_LENGTH)}}}" for word in expected.split()
+        )
+        spans = (match.span() for match in re.finditer(" ".join(words), translation))
+        if sum(not any(_is_inside_word(translation, index) for index in span) for span in spans) < count:
+            missing.add(expected)
+    return {term for term in terms if term.translation in missing}
 
 
 def _is_inside_word(text: str, index: int) -> bool:

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from gnmt_tf.text.rules.word_statistics import DEFAULT_ABBREVIATIONS
+from gnmt_tf.text.rules.word_statistics import ABBREVIATIONS
 
-_NO_ABBREVIATION = "".join(rf"(?<!\b(?i:{word}))" for word in [r"[^\W\d]", *DEFAULT_ABBREVIATIONS])
+_NO_ABBREVIATION = "".join(rf"(?<!\b(?i:{word}))" for word in [r"[^\W\d]", *ABBREVIATIONS.split()])
 _SENTENCE_END = rf"""(?x:
     (?: (?=\.) {_NO_ABBREVIATION} \. | [!?…] ) [.!?"'”“’»)\]]*+ (?= [ ] | [A-Z][a-z] )
     | [。！？।]++ [」』）”]*+

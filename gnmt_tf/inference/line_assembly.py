@@ -2,15 +2,13 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from gnmt_tf.inference.alignment import align_words, find_character_origins
 from gnmt_tf.inference.backends.base import BackendHypothesis
+from gnmt_tf.inference.glossary import Term, force_terms
 from gnmt_tf.inference.input_splitting import split_input
-
-if TYPE_CHECKING:
-    from gnmt_tf.inference.glossary import Glossary
 
 _UNENCODABLE = re.compile("[\0\ud800-\udfff]")  # NUL pads a model's input
 
@@ -25,10 +23,10 @@ class AlignedHypothesis(NamedTuple):
 
 
 class PreprocessedLine:
-    def __init__(self, line: str, max_bytes: int, glossary: Glossary | None, *, splits_sentences: bool) -> None:
+    def __init__(self, line: str, max_bytes: int, terms: Collection[Term], *, splits_sentences: bool) -> None:
         self._line = _UNENCODABLE.sub(lambda match: " " if match[0] == "\0" else "\ufffd", line)
         self._origins: Sequence[int]
-        self._text, self._origins = glossary.apply(self._line) if glossary else (self._line, range(len(line)))
+        self._text, self._origins = force_terms(self._line, terms) if terms else (self._line, range(len(line)))
         self._ranges = list(split_input(self._text, max_bytes, at_every_sentence=splits_sentences))
         self.chunks = [self._text[start:end] for start, end in self._ranges]
 

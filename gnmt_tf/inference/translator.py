@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from gnmt_tf.errors import UserError
 from gnmt_tf.inference.backends.base import Backend, BackendHypothesis, Hypothesis
-from gnmt_tf.inference.glossary import Glossary
+from gnmt_tf.inference.glossary import Glossary, Term, find_missing_terms
 from gnmt_tf.inference.line_assembly import AlignedHypothesis, PreprocessedLine
 from gnmt_tf.inference.loading import open_backend
 from gnmt_tf.inference.memory import MemorySource, TranslationMemory
@@ -113,21 +113,36 @@ class Translator:
         for name, value in ("beam_size", beam_size), ("n_best", n_best):
             if not 1 <= value <= MAX_BEAM_SIZE:
                 raise UserError(f"{name} is {value}. It must be from 1 to {MAX_BEAM_SIZE}.")
-        terms, lines = self._load_glossary(glossary), []
+        glossary, lines = self._load_glossary(glossary), list[str]()
         translations, matches = TranslationMemory.load(memory or {}), []
         for line_number, text in enumerate(texts, 1):
             if len(text) > MAX_LINE_CHARACTERS:
                 raise UserError(f"Line {line_number} has more than {MAX_LINE_CHARACTERS:,} characters. Split it.")
             matches.append(match := translations.look_up(text, is_single_line=True))
-            text = "" if match else text if self._has_text_rules else replace_no_break_spaces(normalize(text))
-            lines.append(
-                PreprocessedLine(text, self._max_chunk_bytes, terms, splits_sentences=not self._has_text_rules)
-            )
-        hypotheses = self._search_chunks({chunk for line in lines for chunk in line.chunks}, beam_size, n_best)
-        return [
-            [AlignedHypothesis(match, 0.0, False, None)] if match else line.assemble(hypotheses, n_best, align=align)
-            for line, match in zip(lines, matches, strict=True)
-        ]
+            lines.append("" if match else text if self._has_text_rules else replace_no_break_spaces(normalize(text)))
+        results = zip(matches, self._search_with_glossary(lines, beam_size, n_best, glossary, align=align), strict=True)
+        return [[AlignedHypothesis(match, 0.0, False, None)] if match else ranked for match, ranked in results]
+
+    def _search_with_glossary(
+        self, lines: list[str], beam_size: int, n_best: int, glossary: Glossary | None, *, align: bool
+    ) -> list[list[AlignedHypothesis]]:
+        """Translate a line again, with more terms forced, until each of its hypotheses has all terms."""
+        terms = [list(glossary.find_terms(line)) if glossary else [] for line in lines]
+        results: dict[int, list[AlignedHypothesis]] = {}
+        forced_terms: dict[int, set[Term]] = {index: set() for index in range(len(lines))}
+        while forced_terms:
+            pending = [
+                PreprocessedLine(lines[index], self._max_chunk_bytes, forced, splits_sentences=not self._has_text_rules)
+                for index, forced in forced_terms.items()
+            ]
+            hypotheses = self._search_chunks({chunk for line in pending for chunk in line.chunks}, beam_size, n_best)
+            for (index, forced), line in zip(list(forced_terms.items()), pending, strict=True):
+                results[index], forced_count = line.assemble(hypotheses, n_best, align=align), len(forced)
+                if terms[index]:
+                    forced.update(*(find_missing_terms(terms[index], result.text) for result in results[index]))
+                if len(forced) == forced_count:
+                    del forced_terms[index]
+        return list(results.values())
 
     def _search_chunks(self, chunks: Iterable[str], beam_size: int, n_best: int) -> dict[str, list[BackendHypothesis]]:
         """Different pieces can spell the same text, so a list with too few distinct ones is searched again, wider."""

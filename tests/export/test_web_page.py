@@ -21,7 +21,7 @@ from gnmt_tf.inference.backends.formats import TFLITE_FORMAT
 from gnmt_tf.inference.input_splitting import split_input
 from gnmt_tf.inference.translator import BUNDLED_MODEL, Translator
 from gnmt_tf.limits import INPUT_BYTES
-from gnmt_tf.text.rules.word_statistics import DEFAULT_ABBREVIATIONS
+from gnmt_tf.text.rules.word_statistics import ABBREVIATIONS
 
 WEB_DIRECTORY = Path(__file__).parents[2] / "export" / "web"
 CHROMIUM_PATH = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -163,7 +163,7 @@ def test_input_is_split_at_the_same_offsets_as_in_python():
         *["The house is small.", "Is it?", "“Yes!”", "No space.Here", "J. Smith", "well…", "one, two;", "and:", "word"],
         *["Zürich", "cafe\u0301", "🙂", "a\tb", "家は小さい。", "猫、犬", "यह घर है।", "كبير،", "3.14", "1 000 000"],
         *['<a title="Stop. Go, now">', "`a, b`", "{a, b}", "https://example.org/a?Query=1", "me@example.org"],
-        *(f"{abbreviation.title()}." for abbreviation in DEFAULT_ABBREVIATIONS),
+        *(f"{abbreviation.title()}." for abbreviation in ABBREVIATIONS.split()),
     ]
     rng = random.Random(0)
     texts = [" ".join(rng.choices(fragments, k=300)) for _ in range(4)]

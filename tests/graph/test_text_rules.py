@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import string
 import unicodedata
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted_model import echo, get_scripted_translator, reverse_words
+from scripted_model import ScriptedTranslator, echo, reverse_words
 
 from gnmt_tf import UserError
 from gnmt_tf.graph.rules.lexer import classify_characters, split_into_tokens
@@ -33,16 +34,25 @@ SENTENCES = [
 def make_profile():
     profile = SourceProfile.learn([(sentence, "1") for sentence in SENTENCES * 30])
     characters = profile.characters + string.ascii_letters + string.digits + ":/[]-+°ệ你好我很。！한"
-    return replace(profile, characters=characters, has_sentinels=True, max_sentence_bytes=200)
-
-
-def make_profile_without_sentinels():
-    return replace(make_profile(), has_sentinels=False)
+    filler_words = dict.fromkeys(
+        map("".join, itertools.product("qxzjkvwbfg", repeat=3)), 1
+    )  # enough to know a language
+    return replace(
+        profile,
+        characters=characters,
+        word_flags=filler_words | profile.word_flags,
+        has_sentinels=True,
+        max_sentence_bytes=200,
+        source_separators=".,",
+        target_separators=",.",
+        foreign_words=("bitte", "tür", "kind", "brot"),
+        shared_words=("in", "bill"),
+    )
 
 
 @pytest.fixture(scope="module")
 def model():
-    return get_scripted_translator(make_profile)
+    return ScriptedTranslator(make_profile())
 
 
 @pytest.mark.parametrize(
@@ -51,14 +61,17 @@ def model():
         ["Dr. Smith paid $3.50 in St. Louis.", "Really?", "Yes!"],
         ['"Where are you?" he asked.', "She is 25.", "Tom is not."],
         ["I am tired.", "go to bed."],
-        ["We need approx. 5 chairs by 5 p.m. Monday.", "It was J. R. Smith.", "So do I.", "The end..."],
+        ["We need 5 chairs by 5 p.m. Monday.", "It was J. R. Smith.", "So do I.", "The end"],
         ["a dog , e.g. this one , is sleeping .", "a cat is not ."],
-        ["Wait... what is that?", "no idea"],
+        ["Gen. Holloway left on Dec. 24 for approx. two hours."],
     ],
 )
 def test_paragraph_is_translated_sentence_by_sentence(model, sentences):
     line = " ".join(sentences)
-    assert model.get_inputs(line) == sentences
+    assert model.get_inputs(line) == [
+        re.sub(r"\$3.50|5 p.m.|approx.", "\x01", text.replace('"', "")) for text in sentences
+    ]
+    line = line.replace("3.50", "350")
     model.script = echo
     assert model.translator.search([line]) == [[(line, -len(sentences), False)]]
 
@@ -74,7 +87,8 @@ def test_paragraph_is_translated_sentence_by_sentence(model, sentences):
         ("Is it true?My dog is sick!Where is it?", ["Is it true?", "My dog is sick!", "Where is it?"]),
         ("你好。我很好！", ["你好。", "我很好！"]),
         ("Come home.<br/>It is late.<p>Go</p>", ["Come home.", "It is late.", "Go"]),
-        ("(Laughs) The dog is red. Warning: Do not go.", ["(Laughs)", "The dog is red.", "Warning:", "Do not go."]),
+        ("(Laughs) The dog is red. Warning: Do not go.", ["( Laughs)", "The dog is red.", "Warning:", "Do not go."]),
+        ("I said it... ...that he was tired. Wait… go", ["I said it", "that he was tired.", "Wait", "go"]),
         ("Home | Red dog | Go", ["Home", "Red dog", "Go"]),
         ("Yes\tNo\n- Maybe", ["Yes", "No", "Maybe"]),
         ("* * * 3.14 😀 https://example.org", []),
@@ -107,10 +121,13 @@ def test_long_sentence_is_cut_at_a_clause_or_into_equal_chunks(model):
         ("Thank You", "Thank you"),
         ("Do NOT touch the US dog. DON'T go.", "Do not touch the US dog.|Don't go."),
         ("He met Bill.", "He met Bill."),
-        ("plan-B is 3-D", "plan-B is 3-D"),
+        *(
+            (text, text)
+            for text in ["plan-B is well-known", "the 21st 10-year-old, e.g. in the 1990s", "the boys' dog"]
+        ),
         ("dont touch its dog, im Tom. Im glad", "don't touch its dog, i'm Tom.|I'm glad"),
         ("I don´t, don`t, donʼt, don’t or don&#39;t", "I don't, don't, don't, don't or don't"),
-        ("The ﬁrst ﬂoor e‑mail is “open”…", 'The first floor e-mail is "open"...'),
+        ("The ﬁrst ﬂoor e‑mail is “open”…", "The first floor e-mail is open"),
         ("Ｗｈｅｒｅ ｉｓ ｉｔ？", "Where is it?"),
         (unicodedata.normalize("NFD", "The café in Zürich, việt 한"), "The café in Zürich, việt 한"),
         ("the\xa0 do\xador\u200bis\x07 \x01open", "the door is open"),
@@ -125,7 +142,7 @@ def test_word_table_finds_every_word_of_a_full_profile():
     words = {"".join(rng.choices(string.ascii_lowercase, k=7)): index % 63 + 1 for index in range(MAX_WORD_COUNT)}
     table = WordTable(replace(make_profile(), word_flags=words), CaseMap(string.ascii_letters))
     codes = tf.constant(list(b"\0" + " ".join(words).encode() + b"\0"))
-    flags = table.look_up(split_into_tokens(codes, classify_characters(codes))).flags.numpy()
+    flags = table.flags[table.look_up(split_into_tokens(codes, classify_characters(codes))).flag_ids]
     assert flags[flags > 0].tolist() == list(words.values())
 
 
@@ -158,6 +175,11 @@ def test_all_capitals_come_back_as_capitals(model):
         ],
         *["v2.10.3-rc1", "1.2-beta.4", "Ctrl+Alt+F4", "{n, plural, one {# dog} other {# dogs}}"],
         *['"%s"', "'{0}'", "<%s>", "--jobs=NUM", "-v"],
+        *["-rf", ".env", "app.properties", "src/main/user", r"%APPDATA%\home", "%name%", "[[user]]", "__name__", "⌘K"],
+        *["e196efe0-c86e-f393-8430-46985e8293b3", "iPhone", "B2B", "COVID-19", "f(g(x))", "a[0]", "%[1]s", "System.It"],
+        *["5000 mAh", "27 h", "12 V", "2 tbsp", "8 King Street", "12 rue de la Paix", "Hauptstraße 5", "3:30 pm"],
+        *["incl.", "vol.", "2 tbsp."],
+        *["172.16.0.1", "2.0.1", "02.11.2026", "1,00,0", "+1 202 555 0143", "*.txt", "../a", "a..b", "default:LTR"],
         *["Łukasz", "Nuño Dvořák", "Привет, мир", "สวัสดี", "£45", "caf&eacute;", "×", "&amp;"],
     ],
 )
@@ -174,7 +196,7 @@ def test_protected_span_takes_the_position_of_its_sentinel(model, span):
         ("red dog ❤️.", "ddog rred ❤️."),
         ("big 😀 red dog.", "ddog rred bbig 😀."),
         ("big red😀dog.", "ddog rred😀 bbig."),
-        ("Acme™ sold red shoes.", "sshoes rred ssold AAcme™."),
+        ("Acme™ sold red shoes.", "sshoes rred ssold Acme™."),
         ("big <b>red</b> dog.", "ddog <b>rred</b> bbig."),
         ('<a href="/a b">big <i>red</i></a> old <u>dog</u>.', '<u>ddog</u> oold <a href="/a b"><i>rred</i> bbig</a>.'),
         ("<i>Where are you?</i>", "<i>yyou aare WWhere?</i>"),
@@ -182,10 +204,17 @@ def test_protected_span_takes_the_position_of_its_sentinel(model, span):
         ("big [red old](http://a.b/c) dog.", "ddog [oold rred](http://a.b/c) bbig."),
         ("big <b>{0}</b> dog <img src=x/>.", "ddog <b>{0}</b> bbig <img src=x/>."),
         ("big (http://a.b/c) dog.", "ddog (http://a.b/c) bbig."),
-        ("big (red old) dog.", "ddog (oold rred) bbig."),
+        ('big "red old" dog.', 'ddog "oold rred" bbig.'),
+        ("big ‘red old’ dog’s.", "ddog's ‘oold rred’ bbig."),
+        ('"Red dog. Old cat."', '"ddog RRed. ccat OOld."'),
+        ('big "😀" red dog.', 'ddog rred bbig "😀".'),
+        ("red dog...", "ddog rred..."),
         ("<b>Red dog. Old cat.</b>", "<b>ddog RRed. ccat OOld.</b>"),
         ("    red dog.\t17\told cat.  \r\n\n", "    ddog rred.\t17\tccat oold.  \r\n\n"),
-        *((f"{marker} red dog.", f"{marker} ddog rred.") for marker in ["-", "*", "•", "##", "1.", "a)", "(1)", "> -"]),
+        *(
+            (f"{marker} red dog.", f"{marker} ddog rred.")
+            for marker in ["-", "*", "•", "##", "1.", "iv.", "a)", "(1)", "> -"]
+        ),
     ],
 )
 def test_markup_and_layout_follow_their_words(model, line, expected):
@@ -193,50 +222,79 @@ def test_markup_and_layout_follow_their_words(model, line, expected):
 
 
 @pytest.mark.parametrize(
-    ("number", "written"),
+    ("line", "expected"),
     [
-        ("1,299.99", "1.299,99"),
-        ("1,250", "1\xa0250"),
-        ("€700", "700 €"),
-        ("-15", "−15"),
-        ("7%", "7 %"),
-        ("10th", "10."),
-        ("10-20", "10–20"),
-        ("12", "١٢"),
-        ("5 km", "5 km"),
+        ("red 1,299.99 dog 1,482,907", "red 1.299,99 dog 1.482.907"),
+        ("Take 1,000 mg or -2.5 km/h for $5,000.", "Take 1.000 mg or -2,5 km/h for $5.000."),
+        ("pay Tom 1,000 or EUR 1.5 for 0.5-1.5 or 7.5%", "pay Tom 1.000 or EUR 1,5 for 0,5-1,5 or 7,5%"),
+        ("a 1,000-year plan of 10 000.5 days", "a 1.000-year plan of 10 000,5 days"),
+        ("THE DOG IS 2.5 DAYS OLD", "THE DOG IS 2,5 DAYS OLD"),
+        ("1,000", "1.000"),
+        *(
+            (line, line)
+            for line in ["Python 3.12 is old", "the version 2.5", "on iOS 17.2", "1.2 The dog", "at 3.30 pm"]
+        ),
     ],
 )
-def test_localized_number_is_accepted(model, number, written):
-    assert model.translate(f"red {number} dog", lambda text: f"rot {written} Hund") == f"rot {written} Hund"
-    assert len(model.inputs) == 1
+def test_well_formed_amount_gets_the_target_separators(model, line, expected):
+    assert model.translate(line) == expected
 
 
 @pytest.mark.parametrize(
-    ("number", "written"),
+    ("written", "expected"),
     [
-        *[
-            ("€700", "7000 €"),
-            ("€700", "700 Dollar"),
-            ("€700", "700 $"),
-            ("$9.99", "$999"),
-            ("-15", "15"),
-            ("15", "-15"),
-        ],
-        *[("2.5 mg", "2,5 g"), ("70°F", "70 Grad"), ("10-20", "20-10"), ("1.2.3", "1.23"), ("3:30 pm", "3:30 Uhr")],
-        *[
-            ("+1 202 555 0143", "+1 555 202 0143"),
-            ("2027-01-06", "2027-06-01"),
-            ("25", "25 25"),
-            ("25", ""),
-            (".5", "5"),
-        ],
+        *((f"red {text} dog", "red 25 dog") for text in ["25", "52", "250", "2.5", "$25", "25 25", "25 %", ""]),
+        ("red 25. old 25. dog 25, cat", "red 25. old dog, cat"),
+        ("red 25er dog", "red 25er dog"),
+        ("red -25 dog", "red - 25 dog"),
     ],
 )
-def test_changed_number_is_decoded_again_with_a_sentinel(model, number, written):
-    def script(text):
-        return "rot \x01 Hund 3" if "\x01" in text else f"rot {written} Hund"
+def test_number_comes_from_the_source_in_one_search(model, written, expected):
+    assert model.translate("red 25 dog", lambda text: written) == expected
+    assert model.inputs == ["red 25 dog"]
 
-    assert model.translate(f"red {number} dog", script) == f"rot {number} Hund"
+
+@pytest.mark.parametrize("numbers", [("5", "3"), ("€5", "$6"), ("12", "10.1.2")])
+def test_exchanged_numbers_are_restored_unless_their_neighbours_moved(model, numbers):
+    def exchange_numbers(text):
+        words = text.split()
+        words[1], words[4] = words[4], words[1]
+        return " ".join(words)
+
+    line = "pay {} for red {} dogs".format(*numbers)
+    assert model.translate(line, exchange_numbers) == line
+    assert model.translate(line, reverse_words) == "ddogs {1} rred ffor {0} ppay".format(*numbers)
+
+
+@pytest.mark.parametrize(
+    ("line", "written", "expected"),
+    [
+        ('"We are tired," he said.', '„We are" tired, he" said.', '"We are tired", he said.'),
+        ('"Where is it?" he said.', "Where is it?, he said.", '"Where is it?", he said.'),
+        ('"It is cold," he said.', "So is cold, he said.", '"So is cold", he said.'),
+        ('red "-rf" dog', "red old dog", 'red "-rf" old dog'),
+        ('It is: "The dog"', "So", 'So "So"'),
+        ("Save as…", "Save as.", "Save as…"),
+        ("big (red old) dog", "dog ( old red) big", "dog (old red) big"),
+        ("big (red old) dog", "dog (old red big", "dog (old red) big"),
+    ],
+)
+def test_marks_come_from_the_source(model, line, written, expected):
+    assert model.translate(line, lambda text: written) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "inputs"),
+    [
+        ("Bitte die Tür 1,000 zumachen.", []),
+        ("Das Kind will Brot mit Butter. The dog is red.", ["The dog is red."]),
+        ("Je ne suis pas dans le train.", []),
+        *((line, [line]) for line in ["Van der Sar is here.", "They read Das Kind in bed.", "Bitte"]),
+    ],
+)
+def test_sentence_in_another_language_is_copied(model, line, inputs):
+    assert model.get_inputs(line) == inputs
+    assert model.translate(line) == line
 
 
 def test_brackets_stay_around_a_span_whatever_its_sentinel_attends_to(model, monkeypatch):
@@ -246,13 +304,6 @@ def test_brackets_stay_around_a_span_whatever_its_sentinel_attends_to(model, mon
 
 def test_tags_enclose_a_word_whose_elided_article_attends_elsewhere(model):
     assert model.translate("the old <b>station</b> is", lambda text: "l'station is old") == "<b>l'station</b> is old"
-
-
-def test_currency_signs_cannot_change_places(model):
-    def script(text):
-        return text.replace("€5 and $6", "$5 and €6")
-
-    assert model.translate("pay €5 and $6 now", script) == "pay €5 and $6 now"
 
 
 @pytest.mark.parametrize(
@@ -286,11 +337,15 @@ def test_repetition_in_the_source_is_kept(model):
     assert model.translate("no no no no") == "no no no no"
 
 
-def test_without_sentinels_spans_are_placed_by_attention():
-    model = get_scripted_translator(make_profile_without_sentinels)
-    assert model.translate("see it https://a.example/b now.", reverse_words) == "nnow iit https://a.example/b ssee."
-    assert model.inputs == ["see it now."]
-    assert model.translate("big <b>{0}</b> red dog (£5).", reverse_words) == "ddog rred bbig <b>{0}</b> (£5)."
+def test_without_sentinels_spans_are_placed_by_attention(model):
+    placeholders = "{0} " * 8  # these take all the sentinels
+    for line, expected, model_input in [
+        ("see it https://a.example/b now", "nnow iit https://a.example/b ssee", "see it now"),
+        ("big <b>{1}</b> red dog", "ddog rred bbig <b>{1}</b>", "big red dog"),
+        ("big 1,000.5 km red 3.1.2 dog", "ddog 3.1.2 rred 1.000,5 km bbig", "big 10005 red 312 dog"),
+    ]:
+        assert model.translate(placeholders + line, reverse_words) == f"{expected} {placeholders.strip()}"
+        assert model.inputs[0][16:] == model_input
 
 
 fragments = st.sampled_from(
@@ -353,7 +408,7 @@ def test_n_best_of_a_paragraph_are_the_best_sums(model, gap):
 
 
 def test_n_best_list_has_distinct_texts_with_the_right_numbers(model):
-    model.script = lambda text: [("a 5", -1), ("a 5", -2), ("b 6", -3), ("c 5", -4), ("a  5", -5), ("d 5", -6)]
+    model.script = lambda text: [("a 5", -1), ("a 5", -2), ("a 5 6", -3), ("c 5", -4), ("a  5", -5), ("d 5", -6)]
     assert model.translator.search(["red 5"], n_best=3) == [
         [("a 5", -1, False), ("c 5", -4, False), ("d 5", -6, False)]
     ]
@@ -371,8 +426,31 @@ def test_glossary_forces_whole_terms_outside_protected_spans(model, tmp_path):
     line = "Red dog saw Bill, the bill, dogs and a dog at http://a.b/dog."
     expected = "Rothund 2 saw Willi, the bill, dogs and a Köter at http://a.b/dog."
     assert model.translate(line, glossary=tmp_path / "terms.tsv") == expected
-    assert model.inputs == ["\x01 saw \x02, the bill, dogs and a \x03 at \x04."]
+    assert model.inputs[-1] == "\x01 saw \x02, the bill, dogs and a \x03 at \x04."
     assert model.translate("dog", glossary={"dog": "Köter"}) == "Köter"
     (tmp_path / "terms.tsv").write_text("dog\tKöter\ndog\tHund\n")
     with pytest.raises(UserError, match="both 'Köter' and 'Hund'"):
         model.translate("dog", glossary=tmp_path / "terms.tsv")
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [("Schlüssels", "Schlüssels"), ("Schlüsselbund", "Schlüssel"), ("Taste", "Schlüssel")],
+)
+def test_glossary_keeps_a_term_that_the_model_inflects(model, written, expected):
+    output = model.translate(
+        "the key of the dog", lambda text: text.replace("key", written), glossary={"key": "Schlüssel", "dog": "Köter"}
+    )
+    assert output == f"the {expected} of the Köter"
+
+
+PLAIN_WORDS = st.sampled_from(
+    ["the", "dog", "The", "Dog", "Tom", "dont", "I'm", "I'M", "well-known", "Bitte", "mit", "it,", ","]
+)
+SCRIPTS = [reverse_words, lambda text: f"{text} " * 3, lambda text: f"“{text}” 5 ß", lambda text: ".", str.upper]
+
+
+@given(st.lists(PLAIN_WORDS, min_size=1, max_size=6), st.sampled_from(["", ".", " ?"]), st.sampled_from(SCRIPTS))
+def test_plain_sentence_gives_the_same_result_alone_and_in_a_batch(model, words, mark, script):
+    line, model.script = " ".join(words) + mark, script
+    assert model.translator.align([line])[0] == model.translator.align([line, "x"])[0]

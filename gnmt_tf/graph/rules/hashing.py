@@ -15,9 +15,3 @@ def hash_sequences(values: tf.Tensor, positions: tf.Tensor, ids: tf.Tensor, sequ
     multipliers = tf.gather(_MULTIPLIERS, positions % len(_MULTIPLIERS))
     terms = tf.expand_dims(values, 1) % _VALUE_MODULI * multipliers % HASH_LIMIT
     return sum_segments(terms, ids, sequence_count) % HASH_LIMIT
-
-
-def mix_hash(hashes: tf.Tensor) -> tf.Tensor:
-    """A nonlinear function that keeps 0, so that a sum of mixed hashes identifies a multiset of sequences."""
-    reduced = hashes % 46_337
-    return reduced * reduced % 1_000_003

@@ -8,16 +8,18 @@ import tensorflow as tf
 
 from gnmt_tf.graph.ops import (
     RangeMap,
+    cast_to_int32,
     expand_ranges,
     find_indices,
     gather_from_table,
     get_length,
+    get_previous,
     run_loop,
     trace_pointer_chain,
 )
 from gnmt_tf.text.rules.automaton import START_STATE, build_automaton
-from gnmt_tf.text.rules.character_classes import CLASSES, get_class_ranges
-from gnmt_tf.text.rules.token_patterns import Kind
+from gnmt_tf.text.rules.character_classes import CLASSES, DASH, WORD_CHARACTERS, get_class_ranges
+from gnmt_tf.text.rules.token_patterns import CONTENT_KINDS, Kind
 
 _BLOCK_WIDTH = 16
 
@@ -58,6 +60,11 @@ def is_kind(kinds: tf.Tensor, *expected: Kind) -> tf.Tensor:
 def split_into_tokens(codes: tf.Tensor, classes: tf.Tensor) -> TokenizedText:
     """Take the longest match at each token's start. The last character is always a token of its own."""
     kinds, lengths = _find_longest_matches(classes)
+    # After a word, a dash or a period is punctuation. It does not start an option, a file name or a number.
+    is_attached = is_class(classes, "-." + DASH) & is_class(get_previous(classes), WORD_CHARACTERS + "-)}")
+    is_attached &= is_kind(kinds, *CONTENT_KINDS)
+    kinds = tf.where(is_attached, int(Kind.PERIOD) * cast_to_int32(is_class(classes, ".")), kinds)
+    lengths = tf.where(is_attached, 1, lengths)
     character_count = get_length(codes)
     # Node `character_count` is the end of the chain, and points to itself.
     successors = tf.concat([tf.minimum(tf.range(character_count) + lengths, character_count), [character_count]], 0)

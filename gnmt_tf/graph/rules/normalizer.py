@@ -13,6 +13,7 @@ from gnmt_tf.graph.ops import (
     gather_nested,
     get_next,
     get_previous,
+    run_if_any,
     run_loop,
     shift_rows,
 )
@@ -42,6 +43,8 @@ class Normalizer:
         )
         replacements = build_replacements(profile)
         self._get_replacement_id = RangeMap.from_items({ord(old): index for index, old in enumerate(replacements, 1)})
+        changed = {*replacements, VERBATIM_START, VERBATIM_END}
+        self.is_changed_byte = np.array([byte > 127 or chr(byte) in changed for byte in range(256)])
         texts = ["\0", *replacements.values()]  # replacement 0 keeps the character
         self._replacement_lengths = np.array([len(text) for text in texts])
         self._replacement_starts = np.cumsum(self._replacement_lengths) - self._replacement_lengths
@@ -50,6 +53,10 @@ class Normalizer:
     def __call__(self, rows: tf.Tensor) -> SourceCharacters:
         """`rows` is uint8 [batch, bytes], padded with zeros."""
         data, offsets = _flatten_rows(rows)
+        unchanged = SourceCharacters(data, data, offsets)
+        return run_if_any(tf.gather(self.is_changed_byte, data), lambda: self._normalize(data, offsets), unchanged)
+
+    def _normalize(self, data: tf.Tensor, offsets: tf.Tensor) -> SourceCharacters:
         codes, starts = decode_utf8(data)
         codes, offsets = self._compose(codes, tf.gather(offsets, starts))
 

@@ -15,11 +15,13 @@ from gnmt_tf.graph.ops import (
     get_previous,
     get_segment_ids,
     interleave,
+    run_if_any,
     run_loop,
     sum_segments,
+    unpack_record,
 )
 from gnmt_tf.graph.rules.lexer import classify_characters, is_class
-from gnmt_tf.graph.rules.source_analysis import AnalyzedSource
+from gnmt_tf.graph.rules.prepared_source import PreparedSource, Sentences
 from gnmt_tf.graph.rules.utf8 import encode_utf8
 from gnmt_tf.graph.search.hypotheses import EMPTY_SCORE
 from gnmt_tf.limits import OUTPUT_BYTES
@@ -29,27 +31,24 @@ from gnmt_tf.text.special_tokens import SPACE
 _UNSPACED_ENDS = classes.FULL_STOP + classes.WIDE_COMMA
 
 
-class SentenceTranslations(NamedTuple):
-    """Each is [sentences, n_best]. The ranges are in a `TextBuffer`."""
+class SearchResults(NamedTuple):
+    """The translations so far, in the order of `PreparedSource.sentences`. Row 0 stands for a copied sentence."""
 
-    starts: tf.Tensor
-    ends: tf.Tensor
-    scores: tf.Tensor
-    truncated: tf.Tensor  # 0 or 1
-
-
-class TextBuffer(NamedTuple):
-    """The source's characters, then those of all translations."""
-
-    codes: tf.Tensor
-    origins: tf.Tensor  # the source character that each one comes from
+    codes: tf.Tensor  # [characters]: a NUL, then each hypothesis and a NUL. One without a word is empty.
+    origins: tf.Tensor  # [characters]: the source character that each one comes from
+    scores: tf.Tensor  # [1 + sentences, n_best]
+    truncated: tf.Tensor  # [1 + sentences, n_best]: 0 or 1
 
 
-def assemble_paragraphs(
-    source: AnalyzedSource, translations: SentenceTranslations, buffer: TextBuffer, n_best: tf.Tensor
-) -> dict[str, tf.Tensor]:
+def assemble_paragraphs(source: PreparedSource, results: SearchResults, n_best: tf.Tensor) -> dict[str, tf.Tensor]:
     """Return `text` and `attended` [paragraphs * n_best, OUTPUT_BYTES], and `score` and `truncated` for each row."""
-    sentences, originals = source.sentences, source.characters.originals
+    originals, offsets = tf.unstack(source.characters, 2, axis=1)
+    indices = unpack_record(Sentences, source.sentences).indices
+    result_rows = sum_segments(tf.range(get_length(indices)), indices, get_length(indices))
+    sentences = unpack_record(Sentences, tf.gather(source.sentences, result_rows))
+    is_translated = sentences.input_lengths > 0
+    result_rows = tf.where(is_translated, result_rows + 1, 0)
+    all_scores = tf.gather(results.scores, result_rows)
     first_codes = tf.gather(originals, sentences.starts)
     paragraph_bounds = find_indices(tf.equal(first_codes, 0))  # the last one is the end of the stream
     first_sentences, sentence_counts = paragraph_bounds[:-1], paragraph_bounds[1:] - paragraph_bounds[:-1]
@@ -57,40 +56,45 @@ def assemble_paragraphs(
     sentence_ids, row_ids = expand_ranges(
         *gather_nested((first_sentences, sentence_counts), tf.range(row_count) // n_best)
     )
-    ranks = tf.cond(
-        n_best > 1,
+    ranks = run_if_any(
+        tf.range(n_best) > 0,
         lambda: tf.gather_nd(
-            _rank_combinations(translations.scores, first_sentences, sentence_counts, n_best),
+            _rank_combinations(all_scores, first_sentences, sentence_counts, n_best),
             tf.stack([row_ids, sentence_ids - tf.gather(first_sentences, row_ids // n_best)], 1),
         ),
-        lambda: tf.zeros_like(row_ids),
+        tf.zeros_like(row_ids),
     )
-    flat_translations = tf.nest.map_structure(lambda table: tf.reshape(table, [-1]), translations)
-    chosen = gather_nested(flat_translations, sentence_ids * n_best + ranks)
-    scores = tf.maximum(sum_segments(chosen.scores, row_ids, row_count), EMPTY_SCORE)
+    hypotheses = tf.gather(result_rows, sentence_ids) * n_best + ranks
+    scores, truncated = (
+        sum_segments(tf.gather(tf.reshape(table, [-1]), hypotheses), row_ids, row_count)
+        for table in (results.scores, results.truncated)
+    )
 
     # Between two translated sentences, the target script decides on the space. Any other gap is copied.
     ends = get_next(sentences.starts)
     gap_lengths = sentences.body_starts - sentences.starts
-    is_plain_gap = tf.equal(gap_lengths, cast_to_int32(tf.equal(first_codes, SPACE)))
-    is_joined = is_plain_gap & sentences.needs_translation
-    is_joined &= get_previous(sentences.needs_translation & tf.equal(sentences.body_ends, ends))
-    starts, gap_lengths, body_ends, ends, is_joined = gather_nested(
-        (sentences.starts, gap_lengths, sentences.body_ends, ends, is_joined), sentence_ids
+    is_joined = tf.equal(gap_lengths, cast_to_int32(tf.equal(first_codes, SPACE))) & is_translated
+    is_joined &= get_previous(is_translated & tf.equal(sentences.body_ends, ends))
+    starts, gap_lengths, body_starts, body_ends, ends, is_joined = gather_nested(
+        (sentences.starts, gap_lengths, sentences.body_starts, sentences.body_ends, ends, is_joined), sentence_ids
     )
-    last_codes = tf.gather(buffer.codes, tf.maximum(get_previous(chosen.ends) - 1, 0))
-    needs_space = ~is_class(classify_characters(last_codes), _UNSPACED_ENDS)
-    gap_starts = tf.where(is_joined, get_length(buffer.codes), starts)
-    gap_lengths = tf.where(is_joined, cast_to_int32(needs_space), gap_lengths)
+    # The buffer is the source, then the translations, then a space. The source replaces an empty translation.
+    buffer = tf.concat([originals, results.codes, [SPACE]], 0)
+    bounds = tf.pad(find_indices(tf.equal(results.codes, 0)), [[n_best, 0]]) + get_length(originals)
+    text_starts, text_ends = tf.gather(bounds, hypotheses) + 1, tf.gather(bounds, hypotheses + 1)
+    has_text = text_starts < text_ends
+    text_starts, text_ends = tf.where(has_text, text_starts, body_starts), tf.where(has_text, text_ends, body_ends)
+    last_classes = classify_characters(tf.gather(buffer, tf.maximum(get_previous(text_ends) - 1, 0)))
+    gap_starts = tf.where(is_joined, get_length(buffer) - 1, starts)
+    gap_lengths = tf.where(is_joined, cast_to_int32(~is_class(last_classes, _UNSPACED_ENDS)), gap_lengths)
     indices, _ = expand_ranges(
-        interleave(gap_starts, chosen.starts, body_ends),
-        interleave(gap_lengths, chosen.ends - chosen.starts, ends - body_ends),
+        interleave(gap_starts, text_starts, body_ends),
+        interleave(gap_lengths, text_ends - text_starts, ends - body_ends),
     )
-    data, code_indices = encode_utf8(tf.gather(tf.concat([buffer.codes, [SPACE]], 0), indices))
-    origins = tf.gather(tf.pad(buffer.origins, [[0, 1]]), tf.gather(indices, code_indices))
-    outputs = _write_rows(data, tf.gather(source.characters.offsets, origins), code_indices, scores > EMPTY_SCORE / 2)
-    truncated = sum_segments(chosen.truncated, row_ids, row_count) > 0
-    return outputs | {"score": scores, "truncated": truncated | outputs["truncated"]}
+    data, code_indices = encode_utf8(tf.gather(buffer, indices))
+    offsets = tf.gather(tf.concat([offsets, tf.gather(offsets, results.origins), [0]], 0), indices)
+    outputs = _write_rows(data, tf.gather(offsets, code_indices), code_indices, scores > EMPTY_SCORE / 2)
+    return outputs | {"score": tf.maximum(scores, EMPTY_SCORE), "truncated": (truncated > 0) | outputs["truncated"]}
 
 
 def _rank_combinations(

@@ -42,8 +42,9 @@ def build_automaton() -> Automaton:
         rows = [(index, steps[index][state]) for index, state in active if state in steps[index]]
         transitions.append([])
         for column, name in enumerate(CLASSES):
-            kind = next((int(pattern.kind) for pattern in matched if name not in pattern.excluded_next), -1)
-            successor = kind, tuple((index, row[column]) for index, row in rows if row[column] in live_states[index])
+            kind = next((pattern.kind for pattern in matched if name not in pattern.excluded_next), None)
+            live = tuple((index, row[column]) for index, row in rows if row[column] in live_states[index])
+            successor = -1 if kind is None else int(kind), live
             if successor not in state_indices:
                 state_indices[successor] = len(states)
                 states.append(successor)

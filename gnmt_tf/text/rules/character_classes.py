@@ -20,14 +20,15 @@ QUOTE, DASH, PUNCTUATION = "«", "–", "·"
 OPENING_BRACKET, CLOSING_BRACKET = "（", "）"
 FULL_STOP, WIDE_COMMA = "。", "、"
 SENTINEL, CONTROL = SENTINELS[0], "\x10"
-ROW_START = "\x7f"  # assigned by the graph to the separator between translations
 
 # Groups of classes.
+SPACES = " " + NO_BREAK_SPACE
 LOWERCASE_LETTERS = string.ascii_lowercase + LOWERCASE + "µ"
 UPPERCASE_LETTERS = string.ascii_uppercase + UPPERCASE
 LETTERS = LOWERCASE_LETTERS + UPPERCASE_LETTERS + CASELESS + UNKNOWN_LETTER
 WORD_CHARACTERS = LETTERS + string.digits + COMBINING_MARK
 OPENING_BRACKETS, CLOSING_BRACKETS = "([{" + OPENING_BRACKET, ")]}" + CLOSING_BRACKET
+ROUND_BRACKETS = "()" + OPENING_BRACKET + CLOSING_BRACKET
 SYMBOLS = "#$%&*+<=>@\\^_`|~§•²\x1b" + CURRENCY + FRACTION + EMOJI + SYMBOL
 
 _CLASS_MEMBERS = {
@@ -108,5 +109,5 @@ def _is_in_ranges(code: int, ranges: list[tuple[int, int]]) -> bool:
 
 CLASSES = sorted(
     {*map(chr, range(0x20, 0x7F)), *_CLASS_MEMBERS, *_CLASS_BY_CATEGORY.values()}
-    | {UNSPACED_LETTER, UNKNOWN_LETTER, FRACTION, EMOJI, ROW_START}
+    | {UNSPACED_LETTER, UNKNOWN_LETTER, FRACTION, EMOJI}
 )

@@ -22,7 +22,7 @@ _COMPATIBILITY_RANGES = [(0x132, 0x133), (0x2024, 0x2026), (0x2126, 0x212B), (0x
 def build_replacements(profile: SourceProfile) -> dict[str, str]:
     """Map a character to the text that the model reads instead, which is empty for an invisible character."""
     known = profile.characters
-    replacements = dict.fromkeys(SENTINELS + classes.ROW_START, "")
+    replacements = dict.fromkeys(SENTINELS, "")
     for (start, name), (end, _) in pairwise(classes.get_class_ranges().items()):
         if name in (classes.CONTROL, " ") and end < 2**16 + 1 and not 0xD800 <= start < 0xE000:
             unknown = (character for character in map(chr, range(start, end)) if character not in known)

@@ -4,18 +4,9 @@ import re
 from functools import cache
 
 from gnmt_tf.text.rules.character_classes import COMBINING_MARK, convert_to_classes
-from gnmt_tf.text.rules.token_patterns import TOKEN_PATTERNS, Kind
+from gnmt_tf.text.rules.token_patterns import NUMBER_KINDS, ORDINARY_RUN, TAG_KINDS, TOKEN_PATTERNS, Kind
 
-_ATOMIC_KINDS = {
-    Kind.BREAK,
-    Kind.NUMBER,
-    Kind.QUANTITY,
-    Kind.PROTECTED,
-    Kind.OPENING_TAG,
-    Kind.CLOSING_TAG,
-    Kind.EMPTY_TAG,
-    Kind.ENTITY,
-}
+_ATOMIC_KINDS = Kind.BREAK, Kind.PROTECTED, Kind.ENTITY, *NUMBER_KINDS, *TAG_KINDS
 
 
 def find_protected_ranges(text: str, start: int, end: int) -> list[range]:
@@ -23,7 +14,8 @@ def find_protected_ranges(text: str, start: int, end: int) -> list[range]:
     start = max(start, 0)
     window = convert_to_classes(text[start:end])
     matches = (match for pattern in _compile_patterns() for match in pattern.finditer(window))
-    return [range(start + match.start(), start + match.end()) for match in matches]
+    atomic = (match for match in matches if not re.fullmatch(ORDINARY_RUN, match[0]))
+    return [range(start + match.start(), start + match.end()) for match in atomic]
 
 
 @cache

@@ -11,13 +11,26 @@ from typing import Any, Self
 from gnmt_tf.limits import INPUT_BYTES
 from gnmt_tf.text.pairs import Pair
 from gnmt_tf.text.rules import character_classes as classes
-from gnmt_tf.text.rules.word_statistics import WordFlags, add_default_abbreviations, learn_word_flags
+from gnmt_tf.text.rules.languages import (
+    find_foreign_function_words,
+    identify_separators,
+    learn_separators,
+    learn_target_words,
+)
+from gnmt_tf.text.rules.word_statistics import (
+    ABBREVIATIONS,
+    COPIED_ABBREVIATIONS,
+    DESIGNATORS,
+    WordFlags,
+    learn_word_flags,
+)
 from gnmt_tf.text.special_tokens import SENTINELS
 
 MAX_SAMPLE_PAIRS = 100_000
 MIN_CHARACTER_FREQUENCY = 1e-5  # a model cannot copy a rarer letter reliably
 MIN_SENTENCE_LIMIT = 100  # bytes
 LENGTH_EXTRAPOLATION = 1.5  # how far past its long training sentences a model still translates whole
+MIN_WORD_COUNT = 1000  # a smaller corpus lacks even common words of its own language
 _DIGITS = re.compile(r"\d+")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _ENTITY = re.compile(r"&#?\w+;")
@@ -34,12 +47,17 @@ class SourceProfile:
     has_ordinal_periods: bool = False  # as in German "3. Oktober"
     copies_numbers: bool = True  # false if the task is to spell numbers out
     is_typography_task: bool = False  # the target is the source with other case or punctuation
+    source_separators: str = ""  # the decimal and the group separator; empty if unknown
+    target_separators: str = ""
+    foreign_words: Sequence[str] = ()  # frequent in targets and hardly in sources, the most frequent first
+    shared_words: Sequence[str] = ()  # frequent in targets, and also in sources
 
     @classmethod
     def learn(cls, pairs: Sequence[Pair]) -> Self:
         """Learn from normalized `pairs`."""
         pairs = pairs[:: len(pairs) // MAX_SAMPLE_PAIRS + 1]
-        sources = [source for source, _ in pairs]
+        sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
+        foreign_words, shared_words = learn_target_words(sources, targets)
         text = "\n".join(sources)
         numbered = [(source, target) for source, target in pairs if _DIGITS.search(source)]
         return cls(
@@ -51,6 +69,10 @@ class SourceProfile:
             has_ordinal_periods=len(_ORDINAL.findall(text)) > 0.05 * len(numbered) + 2,
             copies_numbers=len(numbered) < 20 or any(_DIGITS.search(target) for _, target in numbered[::3]),
             is_typography_task=is_typography_task(pairs),
+            source_separators=learn_separators(sources),
+            target_separators=learn_separators(targets),
+            foreign_words=tuple(foreign_words),
+            shared_words=tuple(shared_words),
         )
 
     @classmethod
@@ -64,7 +86,7 @@ class SourceProfile:
         return cls(
             max_sentence_bytes=_get_max_sentence_bytes(sources),
             characters="".join(character for character, _ in Counter(text).most_common()),
-            word_flags=add_default_abbreviations(flags),
+            word_flags=flags,
             has_entities="&" in text and any("apos" in piece for piece in pieces),
         )
 
@@ -79,6 +101,11 @@ class SourceProfile:
             has_ordinal_periods=bool(stored["has_ordinal_periods"]),
             copies_numbers=bool(stored["copies_numbers"]),
             is_typography_task=bool(stored["is_typography_task"]),
+            # Version 0.7 and earlier stored none of these.
+            source_separators=str(stored.get("source_separators", "")),
+            target_separators=str(stored.get("target_separators", "")),
+            foreign_words=tuple(stored.get("foreign_words", "").split()),
+            shared_words=tuple(stored.get("shared_words", "").split()),
         )
 
     def get_config(self) -> dict[str, Any]:
@@ -94,6 +121,10 @@ class SourceProfile:
             "has_ordinal_periods": self.has_ordinal_periods,
             "copies_numbers": self.copies_numbers,
             "is_typography_task": self.is_typography_task,
+            "source_separators": self.source_separators,
+            "target_separators": self.target_separators,
+            "foreign_words": " ".join(self.foreign_words),
+            "shared_words": " ".join(self.shared_words),
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -108,12 +139,42 @@ class SourceProfile:
 
     def merge(self, earlier: SourceProfile) -> Self:
         """Return the profile of a model that was trained on `earlier`'s text and then on this one's."""
+        frequent_words = set(self.foreign_words[:50])
+        has_same_target = 2 * len(frequent_words.intersection(earlier.foreign_words)) >= len(frequent_words)
+        inherited = earlier if has_same_target else self
         return replace(
             self,
+            source_separators=self.source_separators or inherited.source_separators,
+            target_separators=self.target_separators or inherited.target_separators,
+            foreign_words=inherited.foreign_words or self.foreign_words,
+            shared_words=inherited.shared_words or self.shared_words,
             max_sentence_bytes=max(self.max_sentence_bytes, earlier.max_sentence_bytes),
             characters="".join(dict.fromkeys(self.characters + earlier.characters)),
             word_flags={**self.word_flags, **earlier.word_flags},
             has_sentinels=self.has_sentinels or earlier.has_sentinels,
+        )
+
+    def add_defaults(self, pieces: Iterable[str]) -> Self:
+        """Return the profile that a graph applies, with built-in knowledge added. `pieces` cover both languages."""
+        flags = dict(self.word_flags)
+        common_words = {word for word, value in flags.items() if value & WordFlags.COMMON}
+        target_words = {*self.foreign_words} or {piece[1:] for piece in pieces if piece[0] == " "} - common_words
+        groups = {
+            WordFlags.ABBREVIATION: ABBREVIATIONS.split(),
+            WordFlags.DESIGNATOR: DESIGNATORS.split(),
+            WordFlags.COPIED_ABBREVIATION: COPIED_ABBREVIATIONS.split(),
+        }
+        if common_words and len(flags) >= MIN_WORD_COUNT:
+            foreign_words = find_foreign_function_words(common_words).union(self.foreign_words)
+            groups[WordFlags.FOREIGN] = sorted(foreign_words - {*common_words, *self.shared_words})
+            groups[WordFlags.SHARED] = list(self.shared_words)
+        for flag, words in groups.items():
+            flags |= {word: flags.get(word, 0) | flag.value for word in words}
+        return replace(
+            self,
+            word_flags=flags,
+            source_separators=self.source_separators or identify_separators(common_words),
+            target_separators=self.target_separators or identify_separators(target_words),
         )
 
 

@@ -2,40 +2,27 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from enum import IntFlag
 
 MAX_WORD_COUNT = 12_000  # each takes 8 bytes in an export
 COMMON_WORD_FREQUENCY = 2e-4
-APOSTROPHE_SHIFT = 6  # the bits of a word's flags from here on hold the index of its missing apostrophe
+APOSTROPHE_SHIFT = 6  # four bits of a word's flags from here on hold the index of its missing apostrophe
 MAX_APOSTROPHE_INDEX = 15
 # A small corpus lacks these, and a cut after one changes the meaning.
-DEFAULT_ABBREVIATIONS = [
-    "approx",
-    "bzw",
-    "ca",
-    "cf",
-    "dr",
-    "fig",
-    "ggf",
-    "hr",
-    "jr",
-    "mlle",
-    "mme",
-    "mr",
-    "mrs",
-    "ms",
-    "mt",
-    "nr",
-    "prof",
-    "sr",
-    "sra",
-    "st",
-    "vgl",
-    "vs",
-]
+ABBREVIATIONS = (
+    "approx apr assn aug ave blvd bzw ca capt cf col corp dec dept dr esp etc evtl excl feb fig gen ggf gov hr hrs inc "
+    "incl inkl jan jr lt ltd max mlle mme mr mrs ms mt nov nr oct pp prof rd ref rep rev sen sep sept sgt sr sra st "
+    "tbsp tel tsp usw vgl vol vs"
+)
+COPIED_ABBREVIATIONS = "approx dept esp excl incl max pp ref tel vol"  # too rare in corpora for a model to translate
+# A number after one of these is an identifier, and not an amount.
+DESIGNATORS = (
+    "abschnitt article artikel build capítulo chapitre chapter clause equation fig figure firmware kapitel paragraph "
+    "release revision rule sección section table tabelle theorem ver version versión versions"
+)
 
-_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
+WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\"“„«»¿¡(]) ?\W*$")
 
 
@@ -46,6 +33,12 @@ class WordFlags(IntFlag):
     ACRONYM = 8  # the form in all capitals is a word of its own, as US is
     COMMON = 16  # frequent and hardly ever capitalized, so a capital marks a title or the start of a sentence
     ABBREVIATION = 32
+    MISSING_APOSTROPHE = MAX_APOSTROPHE_INDEX << APOSTROPHE_SHIFT
+    # These are derived when a graph is built, and never stored.
+    DESIGNATOR = 1024
+    FOREIGN = 2048  # common in another language, and not a word of the source language
+    SHARED = 4096  # common in another language too
+    COPIED_ABBREVIATION = 8192
 
 
 def learn_word_flags(sentences: Iterable[str]) -> dict[str, int]:
@@ -56,7 +49,7 @@ def learn_word_flags(sentences: Iterable[str]) -> dict[str, int]:
     for sentence in sentences:
         has_natural_case = not sentence.isupper()
         sentence = sentence.replace("’", "'")
-        for match in _WORD.finditer(sentence):
+        for match in WORD.finditer(sentence):
             word, (start, end) = match[0], match.span()
             counts[word.lower()] += 1
             if sentence.startswith(".", end) and end + 2 < len(sentence):
@@ -71,19 +64,14 @@ def learn_word_flags(sentences: Iterable[str]) -> dict[str, int]:
     for word, count in counts.most_common(MAX_WORD_COUNT):
         is_abbreviation = count >= 3 and period_counts[word] >= 0.7 * count
         flags[word] = _get_case_flags(word, forms_by_word[word], min_common_count)
-        flags[word] |= WordFlags.ABBREVIATION * is_abbreviation
-    return add_default_abbreviations(_find_missing_apostrophes(counts, flags) | flags)
-
-
-def add_default_abbreviations(flags: Mapping[str, int]) -> dict[str, int]:
-    defaults = {word: flags.get(word, WordFlags.CAPITALIZED) | WordFlags.ABBREVIATION for word in DEFAULT_ABBREVIATIONS}
-    return {word: int(value) for word, value in {**flags, **defaults}.items()}
+        flags[word] |= WordFlags.ABBREVIATION.value * is_abbreviation
+    return _find_missing_apostrophes(counts, flags) | flags
 
 
 def _get_case_flags(word: str, forms: Counter[str], min_common_count: float) -> int:
     usual_form = max(forms, key=forms.__getitem__, default=word)
     uppercase_count = forms[word.upper()] if len(word) > 1 else 0
-    return (
+    return int(
         WordFlags.KNOWN
         | WordFlags.CAPITALIZED * (usual_form != word)
         | WordFlags.UPPERCASE * (len(word) > 1 and usual_form.isupper())

@@ -25,8 +25,8 @@ def compute_max_output_length(source_length: Any, extra_piece_count: int = EXTRA
     return 2 * source_length + (extra_piece_count - 2)
 
 
-def check_format(version: object, path: object) -> None:
+def check_format(version: object, max_version: int, path: object) -> None:
     if not isinstance(version, int):
         raise UserError(f"{path} was not written by gnmt: it records no format version.")
-    if version > FORMAT:
-        raise UserError(f"{path} has format {version}, but this gnmt reads format {FORMAT}. Upgrade gnmt.")
+    if version > max_version:
+        raise UserError(f"{path} has format {version}, but this gnmt reads up to format {max_version}. Upgrade gnmt.")

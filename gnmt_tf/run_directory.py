@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from gnmt_tf.config import Settings
 from gnmt_tf.errors import FileError, UserError
 from gnmt_tf.files import compute_digest, write_atomically, write_text
-from gnmt_tf.limits import check_format
+from gnmt_tf.limits import FORMAT, check_format
 from gnmt_tf.run_layout import RunLayout
 from gnmt_tf.run_metadata import DevScore, ModelRecord, RunMetadata, select_best_score
 from gnmt_tf.text.pairs import Pair
@@ -43,7 +43,7 @@ class RunDirectory(RunLayout):
             stored = json.loads(self.metadata_path.read_bytes())
         except (ValueError, RecursionError) as error:
             raise self._make_metadata_error(str(error)) from None
-        check_format(stored.get("format") if isinstance(stored, dict) else None, self.metadata_path)
+        check_format(stored.get("format") if isinstance(stored, dict) else None, FORMAT, self.metadata_path)
         try:
             return RunMetadata.model_validate(stored, by_name=False)
         except ValidationError as error:

@@ -1,52 +1,24 @@
 """The paths in a run directory. This imports no third-party package, so that every installation can check outputs."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from gnmt_tf.errors import UserError
 from gnmt_tf.files import LOCK_NAME, TEMPORARY_PREFIX
 
 
-@dataclass(frozen=True)
 class RunLayout:
-    path: Path
-
-    @property
-    def metadata_path(self) -> Path:
-        return self.path / "run.json"
-
-    @property
-    def model_path(self) -> Path:
-        return self.path / "model.keras"
-
-    @property
-    def vocabulary_path(self) -> Path:
-        return self.path / "vocabulary.json"
-
-    @property
-    def samples_path(self) -> Path:
-        return self.path / "samples.json"
-
-    @property
-    def lexicon_path(self) -> Path:
-        return self.path / "companions.npz"
-
-    @property
-    def checkpoint_path(self) -> Path:
-        return self.path / "checkpoint.npz"
-
-    @property
-    def dropped_pairs_path(self) -> Path:
-        return self.path / "dropped.tsv"
-
-    @property
-    def logs_path(self) -> Path:
-        return self.path / "logs"
-
-    @property
-    def corpus_artifact_paths(self) -> list[Path]:
-        """The files that are derived from the corpus before the first step."""
-        return [self.lexicon_path, self.samples_path, self.vocabulary_path]
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.metadata_path = path / "run.json"
+        self.model_path = path / "model.keras"
+        self.vocabulary_path = path / "vocabulary.json"
+        self.samples_path = path / "samples.json"
+        self.lexicon_path = path / "companions.npz"
+        self.checkpoint_path = path / "checkpoint.npz"
+        self.dropped_pairs_path = path / "dropped.tsv"
+        self.logs_path = path / "logs"
+        # These files are derived from the corpus before the first step.
+        self.corpus_artifact_paths = [self.lexicon_path, self.samples_path, self.vocabulary_path]
 
     def shards_path(self, key: int) -> Path:
         """Return the temporary directory of the segmented corpus. The chief sends `key` to the other workers."""

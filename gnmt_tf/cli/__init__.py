@@ -3,11 +3,15 @@
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
 from gnmt_tf.dependencies import report_missing_modules
 from gnmt_tf.errors import UserError
+
+JsonFlag = Annotated[bool, Parameter(name="--json")]
+Overrides = Annotated[list[str] | None, Parameter(name="--set")]
 
 app = App(
     name="gnmt",

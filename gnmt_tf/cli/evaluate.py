@@ -1,10 +1,8 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from gnmt_tf.cli import JsonFlag
 from gnmt_tf.cli.data_options import NO_CORPUS, CorpusOptions
 from gnmt_tf.console import log_message
 from gnmt_tf.data.corpus import Corpus, Pair
@@ -18,7 +16,7 @@ def evaluate(
     model: list[Path] | None = None,
     tokenize: BleuTokenizer | None = None,
     beam_size: int | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Translate a test set and print sacreBLEU's BLEU and chrF, and GLEU.
 

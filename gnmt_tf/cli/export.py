@@ -1,8 +1,7 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
+from gnmt_tf.cli import Overrides
 from gnmt_tf.files import get_size_in_bytes
 from gnmt_tf.quantization import Precision
 
@@ -14,7 +13,7 @@ def export(
     output: Path,
     format: Literal["tflite", "saved-model"] = "tflite",
     precision: Precision | None = None,
-    overrides: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    overrides: Overrides = None,
 ) -> None:
     """Write a run as a .tflite file or a SavedModel, with the text handling and the search inside.
 

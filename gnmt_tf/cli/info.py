@@ -1,22 +1,15 @@
 import json
 from pathlib import Path
-from typing import Annotated
 
 import yaml
-from cyclopts import Parameter
 
+from gnmt_tf.cli import JsonFlag
 from gnmt_tf.errors import UserError
 from gnmt_tf.inference.model_info import get_model_info
 from gnmt_tf.inference.translator import BUNDLED_MODEL
 
 
-def info(
-    path: Path | None = None,
-    /,
-    *,
-    model: Path | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
-) -> None:
+def info(path: Path | None = None, /, *, model: Path | None = None, as_json: JsonFlag = False) -> None:
     """Describe a run or an export: its size, its settings and, for a run, its progress.
 
     Args:

@@ -1,19 +1,10 @@
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from gnmt_tf.cli import Overrides
 from gnmt_tf.cli.data_options import NO_CORPUS, TrainingCorpusOptions
 
 
-def refine(
-    run: Path,
-    /,
-    *,
-    data: TrainingCorpusOptions = NO_CORPUS,
-    output: Path,
-    overrides: Annotated[list[str] | None, Parameter(name="--set")] = None,
-) -> None:
+def refine(run: Path, /, *, data: TrainingCorpusOptions = NO_CORPUS, output: Path, overrides: Overrides = None) -> None:
     """Fine-tune a run on the GLEU reward of sampled translations, until dev BLEU stops improving.
 
     Args:

@@ -1,22 +1,19 @@
 import json
-from itertools import islice
+import math
+from itertools import batched
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from gnmt_tf.cli import JsonFlag
 from gnmt_tf.cli.data_options import NO_CORPUS, CorpusOptions
 from gnmt_tf.console import log_message
 from gnmt_tf.data.lines import reject_pipes
 from gnmt_tf.errors import UserError
-from gnmt_tf.inference.scorer import PairScore, Scorer, compute_perplexity
+from gnmt_tf.inference.scorer import PairScore, Scorer
 
 CHUNK_PAIRS = 5000
 
 
-def score(
-    *, model: list[Path], data: CorpusOptions = NO_CORPUS, as_json: Annotated[bool, Parameter(name="--json")] = False
-) -> None:
+def score(*, model: list[Path], data: CorpusOptions = NO_CORPUS, as_json: JsonFlag = False) -> None:
     """Print the natural log probability of each pair's target, a line for each, and then the corpus's perplexity.
 
     Args:
@@ -28,18 +25,16 @@ def score(
     pair_count = sum(1 for _ in corpus)  # rejects misaligned files before any score is written
     if not pair_count:
         raise UserError("The files contain no pair.")
-    scorer, pairs, total = Scorer.load(model), iter(corpus), PairScore(0.0, 0)
-    while chunk := list(islice(pairs, CHUNK_PAIRS)):
+    scorer, total = Scorer.load(model), PairScore(0.0, 0)
+    for chunk in batched(corpus, CHUNK_PAIRS, strict=False):
         for result in scorer.score(chunk):
             print(json.dumps(_to_json_object(result)) if as_json else f"{result.log_probability:.4f}")
             total = PairScore(total.log_probability + result.log_probability, total.pieces + result.pieces)
-    total_perplexity = compute_perplexity([total])
+    perplexity = math.exp(-total.log_probability / total.pieces)
     if as_json:
-        print(json.dumps({"pairs": pair_count, **_to_json_object(total), "perplexity": total_perplexity}))
+        print(json.dumps({"pairs": pair_count, **_to_json_object(total), "perplexity": perplexity}))
     else:
-        log_message(
-            f"Perplexity {total_perplexity:.3f} per piece, over {pair_count:,} pairs and {total.pieces:,} pieces."
-        )
+        log_message(f"Perplexity {perplexity:.3f} per piece, over {pair_count:,} pairs and {total.pieces:,} pieces.")
 
 
 def _to_json_object(score: PairScore) -> dict[str, float]:

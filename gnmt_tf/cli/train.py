@@ -1,8 +1,6 @@
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from gnmt_tf.cli import Overrides
 from gnmt_tf.cli.data_options import NO_CORPUS, TrainingCorpusOptions
 
 
@@ -14,7 +12,7 @@ def train(
     output: Path,
     init_from: Path | None = None,
     vocabulary_from: Path | None = None,
-    overrides: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    overrides: Overrides = None,
 ) -> None:
     """Train a translator on parallel text, or resume a run.
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from gnmt_tf.cli import Overrides
 from gnmt_tf.cli.data_options import NO_CORPUS, TrainingCorpusOptions
 from gnmt_tf.console import log_message
 from gnmt_tf.data.corpus import Pair
@@ -21,7 +22,7 @@ def tune(
     output: Annotated[Path | None, _SPACE_GROUP] = None,
     trials: Annotated[int | None, _SPACE_GROUP] = None,
     init_from: Annotated[Path | None, _SPACE_GROUP] = None,
-    overrides: Annotated[list[str] | None, _SPACE_GROUP, Parameter(name="--set")] = None,
+    overrides: Annotated[Overrides, _SPACE_GROUP] = None,
     alpha: Annotated[list[float] | None, _RUN_GROUP, _VARIADIC] = None,
     beta: Annotated[list[float] | None, _RUN_GROUP, _VARIADIC] = None,
     save: Annotated[bool, _RUN_GROUP] = False,

@@ -31,8 +31,8 @@ class LiteProjection:
         )
         self._placeholders = placeholders
 
-    def __call__(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return tf.raw_ops.BatchMatMulV2(x=x, y=self._placeholders.make_matmul_operand(self.matrix), adj_y=True)
+    def __call__(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return tf.raw_ops.BatchMatMulV2(x=inputs, y=self._placeholders.make_matmul_operand(self.matrix), adj_y=True)
 
     def restrict_outputs(self, ids: np.ndarray) -> Callable[[tf.Tensor], tf.Tensor]:
         """Copy the rows `ids` into a constant, so that XNNPACK packs them once and multiplies them as integers."""

@@ -10,6 +10,7 @@ from gnmt_tf.export.replacement import Format, check_replaceable, write_export_a
 from gnmt_tf.export.verification import MAX_SCORE_ERROR, VerificationResult, compare_translators
 from gnmt_tf.files import check_local_path
 from gnmt_tf.inference.backends.formats import SMOKE_TEST_SENTENCE
+from gnmt_tf.inference.embedded_run import EmbeddedRun
 from gnmt_tf.inference.ensemble import Ensemble, Paths
 from gnmt_tf.inference.translator import Translator
 from gnmt_tf.quantization import Precision
@@ -45,7 +46,6 @@ def export(
     from gnmt_tf.export.tflite import write_tflite
     from gnmt_tf.graph.translation import TranslationGraph
     from gnmt_tf.inference.backends.tensorflow import TensorFlowBackend
-    from gnmt_tf.inference.embedded_run import EmbeddedRun
 
     lexicon = ensemble.load_lexicon() if search.shortlist else None
     graph = TranslationGraph(models, ensemble.vocabulary, search, lexicon)

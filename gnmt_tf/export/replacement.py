@@ -38,7 +38,7 @@ def check_replaceable(output: Path, format: Format) -> None:
         return
     if format == "tflite":
         is_replaceable = output.is_file() and (not output.stat().st_size or _is_tflite_export(output))
-    elif is_replaceable := output.is_dir() and any(output.iterdir()):
+    elif output.is_dir() and any(output.iterdir()):
         exported_names = _get_exported_file_names(output)
         is_replaceable = bool(exported_names)
         if exported_names and (extra_names := sorted(set(list_file_names(output)) - exported_names)):
@@ -57,7 +57,7 @@ def check_replaceable(output: Path, format: Format) -> None:
 
 @contextmanager
 def _keep_backup(directory: Path) -> Iterator[None]:
-    """Vacate `directory`, because a rename cannot replace a non-empty one. Restore it if the block fails."""
+    """Rename `directory`, because `os.replace` fails on a non-empty directory. Restore it if the block fails."""
     backup = directory.with_name(f"{directory.name}.previous-{uuid.uuid4().hex[:8]}")
     try:
         directory.rename(backup)

@@ -1,4 +1,4 @@
-"""Turns a model's attention into word alignments."""
+"""Converting a model's attention to word alignments."""
 
 import re
 from bisect import bisect_right

@@ -59,7 +59,7 @@ class Ensemble:
         self.vocabulary, self._run = first.vocabulary, first.run
         for other in others:
             if other.vocabulary != self.vocabulary:
-                sizes = [f"{len(one):,} {one.segmentation} pieces" for one in (self.vocabulary, other.vocabulary)]
+                sizes = [f"{len(item):,} {item.segmentation} pieces" for item in (self.vocabulary, other.vocabulary)]
                 remedy = f"--vocabulary-from {first.name}" if first.run else "the same Vocabulary"
                 raise UserError(
                     f"{first.name} and {other.name} have different vocabularies ({' and '.join(sizes)}), so their "

@@ -1,4 +1,4 @@
-"""Cuts text into chunks that fit a model's input."""
+"""Splitting text into chunks that fit a model's input."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ _SENTENCE_END = rf"""(?x:
     | [。！？।]++ [」』）”]*+
     | (?= [\n\t] )
 )"""
-# Where to cut text that is too long, the best first. A period with no space after it may be inside an identifier.
+# The split points of an oversize text, by priority. A period with no space after it may be inside an identifier.
 _CUTS = [f"{_SENTENCE_END}(?![A-Z])", r"[;:.](?= )|[；：]", r"[,،](?= )|[，、]", r"(?= )", r"(?<![\w])|(?![\w])"]
 
 

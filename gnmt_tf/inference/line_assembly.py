@@ -1,4 +1,4 @@
-"""One line of input as the chunks that a backend translates, and its translations from theirs."""
+"""Splitting a line into the chunks that a backend translates, and joining their hypotheses."""
 
 import heapq
 import re
@@ -36,14 +36,14 @@ class PreprocessedLine:
         """Return the best translations of the line, from the ranked `hypotheses` of each chunk."""
         ranked = [hypotheses[chunk] for chunk in self.chunks]
         if self.chunks == [self._text] and not align:
-            return [AlignedHypothesis(one.text, one.score, one.truncated, None) for one in ranked[0]]
+            return [AlignedHypothesis(*hypothesis[:3], None) for hypothesis in ranked[0]]
         return [self._join(combination, align) for combination in _find_best_combinations(ranked, n_best)]
 
     def _join(self, combination: Sequence[BackendHypothesis], align: bool) -> AlignedHypothesis:
-        align = align and all(one.attended is not None for one in combination)
+        align = align and all(hypothesis.attended is not None for hypothesis in combination)
         parts, origins, position = list[str](), list[int](), 0
         for (start, end), chunk, hypothesis in zip(self._ranges, self.chunks, combination, strict=True):
-            # A source without spaces gives no gap, although its translation may need one.
+            # A source without spaces gives no gap, although its translation may require a space.
             needs_space = position == start > 0 and re.fullmatch(r"[.!?,;:]\w", parts[-1][-1:] + hypothesis.text[:1])
             gap = " " if needs_space else self._text[position:start]
             parts += [gap, hypothesis.text]
@@ -54,8 +54,8 @@ class PreprocessedLine:
         text = "".join([*parts, self._text[position:]])
         return AlignedHypothesis(
             text=text,
-            score=sum((one.score for one in combination), 0.0),
-            truncated=any(one.truncated for one in combination),
+            score=sum((hypothesis.score for hypothesis in combination), 0.0),
+            truncated=any(hypothesis.truncated for hypothesis in combination),
             alignment=align_words(self._line, text, origins) if align else None,
         )
 
@@ -63,14 +63,16 @@ class PreprocessedLine:
 def _find_best_combinations(
     ranked: Sequence[Sequence[BackendHypothesis]], n_best: int
 ) -> Iterator[list[BackendHypothesis]]:
-    """Yield the ways to choose one hypothesis of each chunk that have the highest sums of scores."""
-    # Only the chunks whose runners-up are closest can differ among the n best.
+    """Yield the `n_best` combinations of a hypothesis from each chunk, by descending sum of scores."""
+    # Only the n_best - 1 chunks with the smallest gap between their two best scores can vary.
     candidates = (index for index, chunk in enumerate(ranked) if len(chunk) > 1)
     varied = heapq.nsmallest(n_best - 1, candidates, key=lambda index: ranked[index][0].score - ranked[index][1].score)
     best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
     for index in varied:
         extended = (
-            (cost - one.score, (*ranks, rank)) for cost, ranks in best for rank, one in enumerate(ranked[index])
+            (cost - hypothesis.score, (*ranks, rank))
+            for cost, ranks in best
+            for rank, hypothesis in enumerate(ranked[index])
         )
         best = heapq.nsmallest(n_best, extended)
     for _, ranks in best:

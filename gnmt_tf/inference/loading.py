@@ -42,7 +42,7 @@ def open_backend(models: Paths, threads: int | None, vocabulary: Vocabulary | st
     import_tensorflow()
     from gnmt_tf.inference.backends.tensorflow import TensorFlowBackend
 
-    return TensorFlowBackend.from_runs(ensemble) if ensemble else TensorFlowBackend.from_saved_model(exports[0])
+    return TensorFlowBackend.from_ensemble(ensemble) if ensemble else TensorFlowBackend.from_saved_model(exports[0])
 
 
 def list_models(models: Paths) -> list[Path | GNMT]:

@@ -1,7 +1,7 @@
 """Forced decoding: the probability that a model assigns to given translations."""
 
-import math
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -87,13 +87,5 @@ class Scorer:
         return ids
 
 
-def compute_perplexity(scores: Sequence[PairScore]) -> float:
-    """Return the perplexity per piece. It compares only models that have the same vocabulary."""
-    return math.exp(-sum(score.log_probability for score in scores) / sum(score.pieces for score in scores))
-
-
 def _pad_rows(rows: Sequence[Sequence[int]]) -> np.ndarray:
-    padded = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
-    for row, ids in zip(padded, rows, strict=True):
-        row[: len(ids)] = ids
-    return padded
+    return np.array(list(zip_longest(*rows, fillvalue=PAD)), np.int32).T

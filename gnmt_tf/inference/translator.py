@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 BUNDLED_MODEL = Path(__file__).parent.parent / "pretrained" / "en-de.tflite"
 BUNDLED_MODEL_LANGUAGE = "de"
-N_BEST_FACTORS = 1, 2, 4
+N_BEST_FACTORS = 1, 2, 4  # successive multiples of `n_best` to search with
 _MIN_SCORE = -1e8  # a row that holds no hypothesis scores below this
 GlossarySource = Glossary | Mapping[str, str] | str | Path | None
 
@@ -83,7 +83,7 @@ class Translator:
     ) -> list[list[Hypothesis]]:
         """Return up to `n_best` distinct hypotheses for each line, the best first. A score sums over sentences."""
         results = self._search_lines(lines, beam_size, n_best, glossary, memory, align=False)
-        return [[Hypothesis(one.text, one.score, one.truncated) for one in ranked] for ranked in results]
+        return [[Hypothesis(*aligned[:3]) for aligned in ranked] for ranked in results]
 
     def align(
         self,
@@ -108,7 +108,7 @@ class Translator:
         align: bool,
     ) -> list[list[AlignedHypothesis]]:
         if isinstance(texts, str):
-            raise TypeError("Pass a list of lines, not one string.")
+            raise TypeError("`lines` must be an iterable of strings, but it is a str. Pass [line] for a single line.")
         beam_size = self._backend.beam_size if beam_size is None else beam_size
         for name, value in ("beam_size", beam_size), ("n_best", n_best):
             if not 1 <= value <= MAX_BEAM_SIZE:
@@ -145,14 +145,14 @@ class Translator:
         return list(results.values())
 
     def _search_chunks(self, chunks: Iterable[str], beam_size: int, n_best: int) -> dict[str, list[BackendHypothesis]]:
-        """Different pieces can spell the same text, so a list with too few distinct ones is searched again, wider."""
+        """Different pieces can spell one text. A chunk with too few distinct texts is retried with a larger beam."""
         hypotheses: dict[str, list[BackendHypothesis]] = {}
         pending = sorted(chunks, key=lambda chunk: (len(chunk), chunk))
         for size in sorted({min(n_best * factor, MAX_BEAM_SIZE) for factor in N_BEST_FACTORS}):
             results = self._backend.search(pending, max(beam_size, size), size) if pending else []
             for chunk, ranked in zip(pending, batched(results, size, strict=True), strict=True):
-                distinct = {one.text: one for one in reversed(ranked) if one.score > _MIN_SCORE}
-                hypotheses[chunk] = sorted(distinct.values(), key=lambda one: -one.score)[:n_best] or list(ranked[:1])
+                distinct = {row.text: row for row in reversed(ranked) if row.score > _MIN_SCORE}
+                hypotheses[chunk] = sorted(distinct.values(), key=lambda row: -row.score)[:n_best] or list(ranked[:1])
             # A score of 0 means that the chunk has nothing to translate.
             pending = [chunk for chunk in pending if len(hypotheses[chunk]) < n_best and hypotheses[chunk][0].score]
         return hypotheses
@@ -161,7 +161,7 @@ class Translator:
         if glossary is None:
             return None
         if not self._has_text_rules:
-            raise UserError("glossary needs an export of gnmt 0.4.0 or later. Export the model's run again.")
+            raise UserError("glossary requires an export of gnmt 0.4.0 or later. Export the model's run again.")
         if isinstance(glossary, Glossary):
             return glossary
         return Glossary(glossary) if isinstance(glossary, Mapping) else Glossary.load(glossary)

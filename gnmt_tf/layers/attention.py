@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from gnmt_tf.layers.projection import Projection, Shape, Tensor, get_state_dtype, validate_unit_count
+from gnmt_tf.layers.projection import Projection, ProjectionOwner, Shape, Tensor, get_state_dtype
 
 MASK_LOGIT = -1e4  # softmax and sigmoid map this to exactly 0
 INITIAL_SCORE_SCALE = 3.0
@@ -20,7 +20,7 @@ class AttentionMemory(NamedTuple):
 
 
 @keras.saving.register_keras_serializable(package="gnmt_tf")
-class AdditiveAttention(keras.layers.Layer):
+class AdditiveAttention(ProjectionOwner):
     """Additive attention with one hidden layer and a weight-normalized score vector [4].
 
         score = g · (v / ‖v‖) · tanh(W_q · query + W_k · value + b)
@@ -65,20 +65,10 @@ class AdditiveAttention(keras.layers.Layer):
         product_dtype: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        validate_unit_count(units)
-        self.units = units
+        super().__init__(units, kernel_initializer, product_dtype, **kwargs)
         self.return_attention_scores = return_attention_scores
-        self.kernel_initializer = keras.initializers.get(kernel_initializer)
-        self.product_dtype = product_dtype
-        options = {
-            "kernel_initializer": self.kernel_initializer,
-            "product_dtype": product_dtype,
-            "dtype": self.dtype_policy,
-            "trainable": self.trainable,
-        }
-        self.query = Projection(units, name="query", **options)
-        self.key = Projection(units, bias_initializer="zeros", name="key", **options)
+        self.query = self._create_projection(units, "query")
+        self.key = self._create_projection(units, "key", "zeros")
         self._vector_initializer = keras.initializers.RandomUniform(-1, 1)
         self.supports_masking = True
 
@@ -134,9 +124,4 @@ class AdditiveAttention(keras.layers.Layer):
         return (context_shape, (*query_shape[:2], value_shape[1])) if self.return_attention_scores else context_shape
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "units": self.units,
-            "return_attention_scores": self.return_attention_scores,
-            "kernel_initializer": keras.saving.serialize_keras_object(self.kernel_initializer),
-            "product_dtype": self.product_dtype,
-        }
+        return super().get_config() | {"return_attention_scores": self.return_attention_scores}

@@ -8,14 +8,7 @@ from keras import ops
 
 from gnmt_tf.layers.cell import apply_lstm_cell, clip
 from gnmt_tf.layers.dropout import MaskPoolDropout
-from gnmt_tf.layers.projection import (
-    Projection,
-    Shape,
-    Tensor,
-    flatten_batch_dims,
-    get_state_dtype,
-    validate_unit_count,
-)
+from gnmt_tf.layers.projection import Projection, ProjectionOwner, Shape, Tensor, flatten_batch_dims, get_state_dtype
 from gnmt_tf.layers.recurrence import scan_lstm
 from gnmt_tf.layers.time_loop import Tensors, scan_into_queue
 
@@ -27,35 +20,20 @@ class LSTMState(NamedTuple):
     c: Tensor  # cell state
 
 
-class _BaseLSTM(keras.layers.Layer):
+class _BaseLSTM(ProjectionOwner):
     """The arguments, weights and state update that the cell and the sequence layer have in common."""
 
     def __init__(
         self, units: int, delta: float, kernel_initializer: Any, product_dtype: str | None, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
-        validate_unit_count(units)
+        super().__init__(units, kernel_initializer, product_dtype, **kwargs)
         if not delta > 0:
             raise ValueError(f"`delta` must be positive. Received: delta={delta!r}")
-        self.units = units
         self.delta = float(delta)
-        self.kernel_initializer = keras.initializers.get(kernel_initializer)
-        self.product_dtype = product_dtype
 
     def _create_projections(self) -> None:
-        self.input_gates = self._create_gate_projection("input_gates", _initialize_gate_bias)
-        self.recurrent_gates = self._create_gate_projection("recurrent_gates")
-
-    def _create_gate_projection(self, name: str, bias_initializer: Any = None) -> Projection:
-        return Projection(
-            4 * self.units,
-            kernel_initializer=self.kernel_initializer,
-            bias_initializer=bias_initializer,
-            product_dtype=self.product_dtype,
-            dtype=self.dtype_policy,
-            trainable=self.trainable,
-            name=name,
-        )
+        self.input_gates = self._create_projection(4 * self.units, "input_gates", _initialize_gate_bias)
+        self.recurrent_gates = self._create_projection(4 * self.units, "recurrent_gates")
 
     def build(self, input_shape: Shape) -> None:
         self.input_gates.build(input_shape)
@@ -65,12 +43,7 @@ class _BaseLSTM(keras.layers.Layer):
         return [self.input_gates, self.recurrent_gates]
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "units": self.units,
-            "delta": self.delta,
-            "kernel_initializer": keras.saving.serialize_keras_object(self.kernel_initializer),
-            "product_dtype": self.product_dtype,
-        }
+        return super().get_config() | {"delta": self.delta}
 
     def _update_state(self, gates: Tensor, state: LSTMState, delta: Tensor, training: bool = False) -> LSTMState:
         cell = apply_lstm_cell(gates + self.recurrent_gates(state.m, training=training), state.c, delta)

@@ -35,11 +35,6 @@ def flatten_batch_dims(inputs: Tensor) -> Tensor:
     return ops.reshape(inputs, (-1, inputs.shape[-1]))
 
 
-def validate_unit_count(units: int) -> None:
-    if not isinstance(units, int) or units < 1:
-        raise ValueError(f"`units` must be a positive integer. Received: units={units!r}")
-
-
 class LinearMap:
     """`inputs · kernelᵀ + bias`. The kernel has one row for each output, so it also serves as an embedding table."""
 
@@ -139,6 +134,36 @@ class Projection(keras.layers.Layer, LinearMap):
     @property
     def _replacement(self) -> Any:
         return _replacements.get().get(self)
+
+
+class ProjectionOwner(keras.layers.Layer):
+    """A layer of `units` whose projections share its `kernel_initializer`, `product_dtype` and dtype policy."""
+
+    def __init__(self, units: int, kernel_initializer: Any, product_dtype: str | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if not isinstance(units, int) or units < 1:
+            raise ValueError(f"`units` must be a positive integer. Received: units={units!r}")
+        self.units = units
+        self.kernel_initializer = keras.initializers.get(kernel_initializer)
+        self.product_dtype = product_dtype
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "units": self.units,
+            "kernel_initializer": keras.saving.serialize_keras_object(self.kernel_initializer),
+            "product_dtype": self.product_dtype,
+        }
+
+    def _create_projection(self, units: int, name: str, bias_initializer: Any = None) -> Projection:
+        return Projection(
+            units,
+            kernel_initializer=self.kernel_initializer,
+            bias_initializer=bias_initializer,
+            product_dtype=self.product_dtype,
+            dtype=self.dtype_policy,
+            trainable=self.trainable,
+            name=name,
+        )
 
 
 def _make_kernel_initializer(identifier: Any) -> Callable[..., Tensor]:

@@ -109,7 +109,7 @@ class ContextLSTM(ClippedLSTM):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
-        self.context_gates = self._create_gate_projection("context_gates")
+        self.context_gates = self._create_projection(4 * units, "context_gates")
 
     def build(self, input_shape: Shape) -> None:
         super().build(input_shape)

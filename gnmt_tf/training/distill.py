@@ -180,7 +180,7 @@ def _write_results(text: _TranslatedText, output: Path, manifest: dict[str, Any]
     incomplete_count = sum(not all(pair) for pair in cleaner.scan_pairs(text, [text.input_path]))
     cleaner.compare_inputs([1])
     pair_count = sum(map(all, cleaner.filter_pairs(0, text, classify=True)))
-    counts = {"empty or cut at the length limit": incomplete_count, **cleaner.count_dropped_pairs()}
+    counts = {"empty or truncated at the length limit": incomplete_count, **cleaner.count_dropped_pairs()}
     if skipped := ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count):
         log_message(f"Skipped: {skipped}.")
     if not pair_count:

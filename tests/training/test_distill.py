@@ -66,7 +66,7 @@ def test_bad_translations_are_filtered(teacher, input_path, tmp_path, capsys):
     assert list(distill("teacher", "mono.txt", "out")) == PAIRS[3:]
     rows = [line.split("\t")[:3] for line in (tmp_path / "out" / "dropped.tsv").read_text().splitlines()[1:]]
     assert rows == [["copy", "mono.txt", "1"], ["length", "mono.txt", "3"], ["duplicate", "mono.txt", "152"]]
-    assert "Skipped: 2 empty or cut at the length limit, 1 duplicated" in capsys.readouterr().err
+    assert "Skipped: 2 empty or truncated at the length limit, 1 duplicated" in capsys.readouterr().err
 
 
 def test_resume_after_sigkill_reproduces_files(toy_tflite, tmp_path):

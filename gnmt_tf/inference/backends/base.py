@@ -31,7 +31,6 @@ class Backend(Protocol):
 
     def search(self, sentences: Sequence[str], beam_size: int, n_best: int) -> list[BackendHypothesis]:
         """Return `n_best` consecutive hypotheses for each of `sentences`, which fit the input and ascend in length."""
-        ...
 
 
 def to_hypotheses(texts: Sequence[bytes], outputs: Mapping[str, np.ndarray]) -> list[BackendHypothesis]:

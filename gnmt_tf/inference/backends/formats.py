@@ -1,4 +1,4 @@
-"""The format versions of exports, and the errors that both readers raise."""
+"""The format versions of exports, and the error that both readers raise."""
 
 from pathlib import Path
 
@@ -8,13 +8,6 @@ from gnmt_tf.errors import UserError
 TFLITE_FORMAT = 1
 SAVED_MODEL_FORMAT = 2  # 2: the `search` signature has one `beam_size`, `n_best` and output row for each text
 SMOKE_TEST_SENTENCE = "The quick brown fox jumps over 12 lazy dogs."
-
-
-def check_export_format(version: object, max_version: int, path: Path) -> None:
-    if not isinstance(version, int):
-        raise UserError(f"{path} was not written by `gnmt export`: it records no format version.")
-    if version > max_version:
-        raise UserError(f"{path} has format {version}, but this gnmt reads up to format {max_version}. Upgrade gnmt.")
 
 
 def make_corruption_error(path: Path, reason: object) -> UserError:

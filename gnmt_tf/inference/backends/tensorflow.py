@@ -13,14 +13,10 @@ from gnmt_tf.dependencies import check_tensorflow_process
 from gnmt_tf.graph.string_io import get_string_function
 from gnmt_tf.graph.translation import TranslationGraph
 from gnmt_tf.inference.backends.base import BackendHypothesis, search_batches, split_into_batches, to_hypotheses
-from gnmt_tf.inference.backends.formats import (
-    SAVED_MODEL_FORMAT,
-    SMOKE_TEST_SENTENCE,
-    check_export_format,
-    make_corruption_error,
-)
+from gnmt_tf.inference.backends.formats import SAVED_MODEL_FORMAT, SMOKE_TEST_SENTENCE, make_corruption_error
 from gnmt_tf.inference.backends.saved_model_manifest import verify_manifest
 from gnmt_tf.inference.ensemble import Ensemble
+from gnmt_tf.limits import check_format
 
 BATCH_CHARACTERS = 16_000  # at beam_size=1
 WORKER_COUNT = 3  # one search has short operators, between which TensorFlow's threads are idle
@@ -45,9 +41,10 @@ class TensorFlowBackend:
         return cls(cache(get_string_function(graph).get_concrete_function), graph.settings.beam_size, description)
 
     @classmethod
-    def from_runs(cls, runs: Ensemble) -> Self:
-        graph = TranslationGraph(runs.load_models(), runs.vocabulary, runs.load_settings().search)
-        return cls.from_graph(graph)
+    def from_ensemble(cls, ensemble: Ensemble) -> Self:
+        return cls.from_graph(
+            TranslationGraph(ensemble.load_models(), ensemble.vocabulary, ensemble.load_settings().search)
+        )
 
     @classmethod
     def from_saved_model(cls, path: Path) -> Self:
@@ -57,7 +54,7 @@ class TensorFlowBackend:
         except Exception as error:  # the loader raises almost any type on corrupt data
             raise make_corruption_error(path, error) from None
         version = int(loaded.gnmt_format) if hasattr(loaded, "gnmt_format") else None
-        check_export_format(version, SAVED_MODEL_FORMAT, path)
+        check_format(version, SAVED_MODEL_FORMAT, path)
         try:
             description = json.loads(loaded.gnmt_description.numpy()) if hasattr(loaded, "gnmt_description") else {}
             signature = loaded.signatures["search"]

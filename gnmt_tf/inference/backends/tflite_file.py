@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ai_edge_litert import schema_py_generated as schema
 
 from gnmt_tf.errors import UserError
-from gnmt_tf.inference.backends.formats import TFLITE_FORMAT, check_export_format, make_corruption_error
+from gnmt_tf.inference.backends.formats import TFLITE_FORMAT, make_corruption_error
+from gnmt_tf.limits import check_format
 
 DESCRIPTION_KEY = "gnmt"
 SEARCH_SIZES_KEY = "gnmt_search_sizes"  # its buffer is also the graph's constant int32 [beam_size, n_best]
@@ -40,7 +41,7 @@ def read_tflite_file(path: Path) -> TFLiteFile:
         raise UserError(
             f"{path} is not a complete .tflite file written by `gnmt export`. Pass another file, or export again."
         ) from None
-    check_export_format(description.get("format"), TFLITE_FORMAT, path)
+    check_format(description.get("format"), TFLITE_FORMAT, path)
     if (span := spans.get(CHECKSUM_KEY)) and content[span] != compute_checksum(content, span):
         raise make_corruption_error(path, "its checksum does not match")
     return TFLiteFile(content, description, spans[SEARCH_SIZES_KEY], has_checksum=span is not None)

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-MAX_NGRAM_ORDER = 4
+from gnmt_tf.metrics import MAX_NGRAM_ORDER
 
 
 def compute_sentence_gleu(

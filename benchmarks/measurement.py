@@ -50,7 +50,7 @@ def format_median_and_range(values: Sequence[float], digits: int = 2) -> str:
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def format_time_ratio(durations: Sequence[float], reference_durations: Sequence[float]) -> str:
+def format_time_ratio(durations: Sequence[float], reference_durations: Sequence[float], digits: int = 2) -> str:
     """Format the median and range of the per-round ratios of `durations` to `reference_durations`."""
     pairs = zip(durations, reference_durations, strict=True)
-    return format_median_and_range([duration / reference for duration, reference in pairs])
+    return format_median_and_range([duration / reference for duration, reference in pairs], digits)

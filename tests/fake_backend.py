@@ -23,6 +23,7 @@ class FakeBackend:
     def install(self, set_attribute):
         set_attribute("gnmt_tf.training.train.create_backend", lambda *_: self)
         set_attribute("gnmt_tf.training.preparation.make_bleu_scorer", lambda *_: self._get_bleu)
+        set_attribute("gnmt_tf.training.preparation.measure_matmul_flops", lambda _: 1e11)
         set_attribute("gnmt_tf.inference.model_info._count_weights", lambda _: 1)
         return self
 

@@ -16,6 +16,8 @@ from gnmt_tf.inference.attention_plot import plot_attention
 from gnmt_tf.model.saving import load_model
 from gnmt_tf.run_directory import RunDirectory
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 
 def read_labels(path):
     return [text.text for text in etree.parse(path).iter("{*}text")]

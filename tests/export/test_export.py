@@ -1,30 +1,25 @@
 """`export()`: verification, and what it may replace."""
 
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
-from toy import ROOT
 
-from gnmt_tf import Translator, UserError, quantization
-from gnmt_tf.export import conversion, flatbuffer
+from gnmt_tf import Translator, UserError
+from gnmt_tf.export import flatbuffer
 from gnmt_tf.export.export import export
 from gnmt_tf.export.replacement import check_replaceable, write_export_atomically
 from gnmt_tf.inference.model_info import get_model_info
+from gnmt_tf.inference.translator import BUNDLED_MODEL
+from gnmt_tf.model.saving import load_model
+
+pytestmark = pytest.mark.usefixtures("shared_traces")
 
 
 def read_files(path):
     return {file.relative_to(path): file.read_bytes() for file in [path, *path.rglob("*")] if file.is_file()}
-
-
-@pytest.fixture
-def stored_directory(tmp_path):
-    with tarfile.open(ROOT / "tests" / "stored" / "release-0.3.0.tar.xz") as archive:
-        archive.extractall(tmp_path / "stored")
-    return tmp_path / "stored"
 
 
 @pytest.fixture
@@ -55,14 +50,21 @@ def test_float32_saved_model_matches_run_and_replaces_export(toy_run, saved_mode
 
 
 def test_failed_verification_preserves_existing_export(toy_run, toy_tflite, tmp_path, monkeypatch):
-    output = Path(shutil.copy(toy_tflite, tmp_path))
-    monkeypatch.setattr(
-        conversion, "quantize_matrix", lambda kernel, precision: quantization.quantize_matrix(kernel * 0.5, precision)
-    )
+    """The new file's kernels are half of the model's."""
+
+    def load_with_doubled_kernels(path):
+        model = load_model(path)
+        for projection in model.get_projections():
+            projection.kernel.assign(2 * projection.kernel)
+        return model
+
+    output = Path(shutil.copy(BUNDLED_MODEL, tmp_path))
+    monkeypatch.setattr("gnmt_tf.model.saving.load_model", load_with_doubled_kernels)
+    monkeypatch.setattr("gnmt_tf.export.tflite.write_tflite", lambda *arguments: shutil.copy(toy_tflite, arguments[-1]))
     with pytest.raises(UserError, match="nothing was written"):
         export(toy_run, output)
     assert list(tmp_path.iterdir()) == [output]
-    assert output.read_bytes() == toy_tflite.read_bytes()
+    assert output.read_bytes() == BUNDLED_MODEL.read_bytes()
 
 
 @pytest.mark.parametrize(

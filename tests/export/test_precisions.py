@@ -19,6 +19,8 @@ from gnmt_tf.model import decoder
 from gnmt_tf.model.saving import load_model
 from gnmt_tf.run_directory import RunDirectory
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 Op, Type = schema.BuiltinOperator, schema.TensorType
 
 

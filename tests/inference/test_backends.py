@@ -1,12 +1,11 @@
 """Loaded models under file changes and forks, and corrupt exports."""
 
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 from processes import Process
-from toy import ROOT, run_python
+from toy import run_python
 
 from gnmt_tf import Translator, UserError
 from gnmt_tf.cli import main
@@ -52,13 +51,6 @@ def overwrite_with_zeros(path, start, byte_count):
     with path.open("rb+") as file:
         file.seek(start)
         file.write(bytes(byte_count))
-
-
-@pytest.fixture
-def stored_directory(tmp_path):
-    with tarfile.open(ROOT / "tests" / "stored" / "release-0.3.0.tar.xz") as archive:
-        archive.extractall(tmp_path)
-    return tmp_path
 
 
 @pytest.mark.parametrize("change", ["replace", "overwrite", "delete", "chdir"])

@@ -17,6 +17,8 @@ from gnmt_tf.model.saving import load_model, save_model
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.text.special_tokens import END
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 PAIRS = [("big red dog.", "Hund rot groß!"), ("old cat.", "Baum Baum Baum grün"), ("", "Haus"), ("tree", "")]
 
 

@@ -1,10 +1,12 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
 import sacrebleu
+from shared_traces import install_shared_traces
 from toy import compute_accuracy
 
 from gnmt_tf import Translator, UserError
@@ -27,7 +29,10 @@ class EchoBackend:
 
 @pytest.fixture(params=["toy_run", "toy_saved_model", "toy_tflite"], scope="module")
 def translator(request):
-    return Translator.load(request.getfixturevalue(request.param))
+    path = request.getfixturevalue(request.param)
+    with pytest.MonkeyPatch.context() as patch:
+        install_shared_traces(patch.setattr)
+        return Translator.load(path)
 
 
 def test_lines_come_back_in_order(translator, unseen_pairs):
@@ -90,6 +95,19 @@ def test_export_without_text_rules_gets_one_sentence_at_a_time():
     assert sorted(backend.inputs, key=line.find) == sentences
     with pytest.raises(UserError, match="Export the model's run again"):
         Translator(backend).translate([line], glossary={"a": "b"})
+
+
+def test_n_best_list_of_several_chunks_equals_exhaustive_search():
+    scores = {"Aa.": [-1, -1.5, -4], "Bb.": [-2, -5, -5.25], "Cc.": [-0.5, -0.625, -0.75], "Dd.": [-1, -9, -10]}
+    backend = EchoBackend(has_text_rules=False)
+    backend.search = lambda sentences, beam_size, n_best: [
+        BackendHypothesis(f"{text}{rank}", score, False, None)
+        for text in sentences
+        for rank, score in enumerate(scores[text])
+    ]
+    (hypotheses,) = Translator(backend).search([" ".join(scores)], n_best=3)
+    assert [hypothesis.score for hypothesis in hypotheses] == sorted(map(sum, product(*scores.values())))[:-4:-1]
+    assert hypotheses[1].text == "Aa.0 Bb.0 Cc.1 Dd.0"
 
 
 def test_line_past_the_limit_is_rejected():

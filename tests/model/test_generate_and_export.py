@@ -41,12 +41,14 @@ def test_generate_uses_current_weights_without_retracing(model, unseen_pairs):
         assert model.generate("big red dog.", beam_size=1) == "Hund rot groß!"
 
 
+@pytest.mark.usefixtures("shared_traces")
 def test_saved_model_file_keeps_its_vocabulary_and_translates(model, tmp_path):
     model.save(tmp_path / "model.keras")
     assert keras.saving.load_model(tmp_path / "model.keras").vocabulary == model.vocabulary
     assert Translator.load(tmp_path / "model.keras").translate(["old cat."]) == ["Katze alt!"]
 
 
+@pytest.mark.usefixtures("shared_traces")
 def test_vocabulary_argument_serves_a_model_without_one(model, toy_run):
     path = toy_run / "model.keras"
     with pytest.raises(UserError, match=r"model\.keras has no vocabulary.*vocabulary="):
@@ -57,6 +59,7 @@ def test_vocabulary_argument_serves_a_model_without_one(model, toy_run):
 
 @pytest.mark.parametrize(("arguments", "kind"), [({}, "saved-model"), ({"format": "litert"}, "tflite")])
 @pytest.mark.slow
+@pytest.mark.usefixtures("shared_traces")
 def test_export_writes_an_int8_text_to_text_model(model, unseen_pairs, tmp_path, arguments, kind):
     path = tmp_path / "export"
     model.export(path, **arguments)

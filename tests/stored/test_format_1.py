@@ -12,6 +12,8 @@ from toy import make_toy_pairs, write_pairs
 from gnmt_tf import GNMT, Translator
 from gnmt_tf.cli import main
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 
 @pytest.fixture
 def stored(tmp_path):

@@ -14,6 +14,8 @@ from gnmt_tf.config import SearchSettings
 from gnmt_tf.export.export import export
 from gnmt_tf.graph.search.model_search import ModelSearch
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 
 def make_pairs_with_names(count, seed):
     """A word, and before or after it a name that occurs once."""

@@ -61,6 +61,10 @@ def test_run_stores_the_shape_for_the_measured_speed(
     assert RunDirectory(tmp_path / "run").load_settings().model.width == expected_width
 
 
+def test_measured_speed_is_between_that_of_an_emulator_and_a_gpu():
+    assert 1e8 < preparation.measure_matmul_flops("float32") < 1e16
+
+
 def test_expected_time_is_logged_before_the_first_step(small_files, tmp_path, fake_backend, monkeypatch, capsys):
     monkeypatch.setattr(preparation, "estimate_step_seconds", lambda *_: 1800)
     assert main(make_train_arguments(small_files, tmp_path / "run", "training.max_steps=6")) == 0

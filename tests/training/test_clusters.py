@@ -13,6 +13,8 @@ from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.training.backends.cluster import Cluster
 from gnmt_tf.training.checkpoint import load_training_state
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 EXIT_TIMEOUT_SECONDS = 60  # for the remaining processes, after a required one is killed
 
 

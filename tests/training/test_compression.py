@@ -17,6 +17,8 @@ from gnmt_tf.training.objectives.likelihood import LikelihoodObjective, RunProgr
 from gnmt_tf.training.objectives.selection import create_objective
 from gnmt_tf.training.schedules import compute_step_parameters
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 BATCH = tf.constant([[3, 4, 10], [5, 10, 0]]), tf.constant([[6, 10, 0], [7, 8, 10]])
 
 

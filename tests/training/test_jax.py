@@ -2,8 +2,6 @@
 
 import json
 import os
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +11,8 @@ from gnmt_tf.cli import main
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.training.backends.selection import create_backend
 from gnmt_tf.training.schedules import StepParameters
+
+pytestmark = pytest.mark.usefixtures("shared_traces")
 
 PREAMBLE = """
 import sys
@@ -31,11 +31,9 @@ def run_with_jax(script, *arguments):
 
 
 @pytest.fixture
-def stored_run(tmp_path):
+def stored_run(stored_directory):
     """A run that TensorFlow has trained for 330 steps."""
-    with tarfile.open(Path(__file__).parents[1] / "stored" / "release-0.3.0.tar.xz") as archive:
-        archive.extractall(tmp_path)
-    return RunDirectory.open(tmp_path / "unfinished")
+    return RunDirectory.open(stored_directory / "unfinished")
 
 
 DISTRIBUTED_STEPS = """

@@ -11,6 +11,8 @@ from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.training import preparation
 from gnmt_tf.training.reporting import ProgressReporter
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 
 def run_refine(run, files, output, *settings):
     options = [f"--set={setting}" for setting in ["refinement.samples=4", *settings]]
@@ -55,7 +57,7 @@ def test_reward_alone_lowers_loss_across_resume(toy_run, toy_files, tmp_path, mo
     assert np.mean(losses[-5:]) < 0.7 * np.mean(losses[:5])  # 1 − GLEU of the samples, per piece
 
 
-@pytest.mark.parametrize("setting", ["model.dropout=0.1", "training.initial_delta=8", "model.width=64"])
+@pytest.mark.parametrize("setting", ["model.dropout=0.1", "training.initial_delta=8", "model.width=32"])
 def test_incompatible_settings_are_rejected(toy_run, toy_files, tmp_path, capsys, setting):
     assert run_refine(toy_run, toy_files, tmp_path / "refined", setting) == 2
     assert setting.partition("=")[0] in capsys.readouterr().err

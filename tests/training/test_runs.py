@@ -17,6 +17,8 @@ from gnmt_tf.model.saving import load_model
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.training.reporting import ProgressReporter
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 
 def test_run_learns_task_and_is_relocatable(toy_run, unseen_pairs, tmp_path):
     translator = Translator.load(shutil.copytree(toy_run, tmp_path / "moved"))

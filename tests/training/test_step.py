@@ -158,6 +158,7 @@ with tf.distribute.MirroredStrategy(select_local_devices(2)).scope():
     model.compile(optimizer=keras.optimizers.Adam(0.02), jit_compile=False)
 three_row_batches = make_batches([("ab", "cd"), ("e", "fgh"), ("ij", "k")], Vocabulary(()))
 losses = model.fit(three_row_batches, epochs=7, shuffle=False, verbose=0).history["loss"]
+assert abs(losses[0] - np.log(256)) < 0.5, losses  # not multiplied or divided by the replica count
 assert losses[-1] < 0.8 * losses[0], losses
 np.testing.assert_array_equal(*model.output_projection.kernel.value.values)
 """

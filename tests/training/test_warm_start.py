@@ -32,6 +32,7 @@ def make_settings(*overrides):
     return load_settings(None, ["training.batch_pieces=256", *overrides])
 
 
+@pytest.mark.usefixtures("shared_traces")
 def test_init_from_fine_tunes_without_modifying_parent(toy_run, new_corpus, unseen_pairs, tmp_path):
     expected_mtimes = {path: path.stat().st_mtime_ns for path in toy_run.rglob("*")}
     settings = make_settings("training.max_steps=120", "model.label_smoothing=0")
@@ -116,6 +117,7 @@ def test_new_layer_without_a_residual_connection_is_rejected(tmp_path):
         parent.inherit_settings(make_settings("model.decoder_layers=4"))
 
 
+@pytest.mark.usefixtures("shared_traces")
 def test_model_recovered_from_export_reproduces_it(toy_run, toy_tflite, unseen_pairs):
     parent, exported = (WarmStart.from_options(path, None, toy_run / "new") for path in (toy_run, toy_tflite))
     assert exported.vocabulary.get_config() == parent.vocabulary.get_config()

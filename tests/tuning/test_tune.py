@@ -13,6 +13,8 @@ from gnmt_tf.files import lock_directory
 from gnmt_tf.run_directory import RunDirectory
 from gnmt_tf.training.reporting import ProgressReporter
 
+pytestmark = pytest.mark.usefixtures("shared_traces")
+
 SPACE = """
 model:
   encoder_layers: 2

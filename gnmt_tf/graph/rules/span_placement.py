@@ -162,24 +162,25 @@ def _order_numbers(
 ) -> tf.Tensor:
     """Return the span to write at each span's position. `shifts` is how far each number moved among the numbers.
 
-    The numbers of a row return to their source order, if the words beside their slots fit that order no worse.
+    The numbers of a row return to their source order, if the words beside their slots fit that order better.
     """
     indices = tf.range(get_length(shifts))
     number_ids = tf.cumsum(cast_to_int32(spans.is_number), exclusive=True) + shifts
     ordered = tf.gather(find_indices(spans.is_number), tf.where(spans.is_number, number_ids, 0))
     ordered = tf.where(spans.is_number, ordered, indices)
-    is_neighbour = words.is_valid & tf.equal(tf.abs(tf.range(tf.shape(words.origins)[1]) - _to_column(slots)), 1)
-    is_neighbour &= _to_column(has_slot & spans.is_number)
+    sides = tf.range(tf.shape(words.origins)[1]) - _to_column(slots)
+    is_neighbour = words.is_valid & tf.equal(tf.abs(sides), 1) & _to_column(has_slot & spans.is_number)
 
-    def count_fitting_neighbours(contents: tf.Tensor) -> tf.Tensor:
+    def score_neighbours(contents: tf.Tensor) -> tf.Tensor:
+        """A word that attended to a source neighbour of the number counts 3 on the same side, and 2 on the other."""
         span = tf.nest.map_structure(_to_column, gather_nested(spans, contents))
         is_before = (words.origins >= span.previous_starts) & (words.origins <= span.previous_visible)
         is_after = (words.origins >= span.next_visible) & (words.origins < span.next_ends)
-        counts = tf.reduce_sum(cast_to_int32(is_neighbour & (is_before | is_after)), axis=1)
-        return tf.reduce_sum(tf.gather(counts, row_spans.indices) * cast_to_int32(row_spans.is_valid), axis=1)
+        weights = 2 + cast_to_int32(tf.equal(sides, 2 * cast_to_int32(is_after) - 1))
+        scores = tf.reduce_sum(weights * cast_to_int32(is_neighbour & (is_before | is_after)), axis=1)
+        return tf.reduce_sum(tf.gather(scores, row_spans.indices) * cast_to_int32(row_spans.is_valid), axis=1)
 
-    is_exchanged = count_fitting_neighbours(ordered) >= tf.maximum(count_fitting_neighbours(indices), 1)
-    return tf.where(is_exchanged, ordered, indices)
+    return tf.where(score_neighbours(ordered) > score_neighbours(indices), ordered, indices)
 
 
 def _index_row_members(member_counts: tf.Tensor, row_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -76,7 +76,7 @@ def translate_text(text: str, job: TranslationJob) -> str:
         item: branch for plurals in root.iterchildren("plurals") for item, branch in _set_quantities(plurals, job)
     }
     messages = {
-        element: Message(_StringParser().parse(element), job, branch=branches.get(element))
+        element: Message(_StringParser().parse(element), job, branch=branches.get(element), key=_get_key(element))
         for element in root.xpath(_STRINGS_XPATH)
         if not element.xpath("string()").lstrip().startswith(("@", "?"))  # a reference to another resource
     }
@@ -88,6 +88,11 @@ def translate_text(text: str, job: TranslationJob) -> str:
             if is_cdata and "]]>" not in element.text:
                 element.text = etree.CDATA(element.text)
     return serialize_xml(root, text)
+
+
+def _get_key(element: Any) -> str:
+    """Return the name of an item's array, which can have the stored values of a preference."""
+    return str(element.xpath("string((parent::string-array | parent::array)/@name)"))
 
 
 def _set_quantities(plurals: Any, job: TranslationJob) -> Iterator[tuple[Any, Branch]]:

@@ -12,12 +12,12 @@ from gnmt_tf.documents.job import TranslationJob
 from gnmt_tf.documents.parts import Kind, Part, get_group_kind, render_parts, split_text
 from gnmt_tf.documents.segments import check_nesting, reject_added_characters
 from gnmt_tf.formats.html import CHARSET_PATTERN, Token, Tokenizer
-from gnmt_tf.formats.templates import EMBEDDED_CODE, ESCAPED_TAG, EXPRESSION, STATEMENT, UNKNOWN_SYNTAX
+from gnmt_tf.formats.templates import BRACED_NAME, DELIMITED_NAME, EMBEDDED_CODE, ESCAPED_TAG, EXPRESSION, STATEMENT
 
 _TEXT_CODE_PATTERN = re.compile(
-    rf"(?=[\s{{<$&=\\])(?:(?P<BOUNDARY>{STATEMENT}|(?!<[?%]=|<\?php echo){EMBEDDED_CODE})"
-    rf"|(?P<PLACEHOLDER>{EXPRESSION}|{ESCAPED_TAG}|{EMBEDDED_CODE.replace('mark', 'echo_mark')})"
-    rf"|(?P<UNPARSED>{UNKNOWN_SYNTAX})|(?P<SOFT_BREAK>(?:(?<! ) ++)?[\t\n\f\r][ \t\n\f\r]*+))"
+    rf"(?=[\s{{<$&%@#*\\])(?:(?P<BOUNDARY>{STATEMENT}|(?!<[?%]=|<\?php echo){EMBEDDED_CODE})"
+    rf"|(?P<PLACEHOLDER>{EXPRESSION}|{ESCAPED_TAG}|{EMBEDDED_CODE.replace('mark', 'echo_mark')}"
+    rf"|{BRACED_NAME}|{DELIMITED_NAME})|(?P<SOFT_BREAK>(?:(?<! ) ++)?[\t\n\f\r][ \t\n\f\r]*+))"
 )
 _LANGUAGE_PATTERN = re.compile(r"([a-z]{2,3})(?:[-_].*)?")
 _UNTRANSLATABLE_CLASS_PATTERN = re.compile(r"(?<!\S)(?:notranslate|material-(?:icons|symbols)\S*)(?!\S)")
@@ -46,6 +46,7 @@ _TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label", "aria-descripti
 _TEXT_ATTRIBUTES |= {"aria-roledescription", "aria-valuetext"}
 _TEXT_ATTRIBUTE_BY_TAG = {"optgroup": "label", "option": "label", "track": "label", "th": "abbr"}
 _TEXT_META_NAMES = {"description", "og:title", "og:description", "twitter:title", "twitter:description"}
+_TEXT_META_NAMES |= {"og:image:alt", "twitter:image:alt"}
 
 
 class _Element(NamedTuple):
@@ -187,10 +188,7 @@ postprocess_html = partial(reject_added_characters, characters="{}")  # template
 
 
 def make_text_code(match: re.Match[str]) -> Part:
-    kind = get_group_kind(match)
-    return Part(
-        kind, markup=match[0], name=f"its template syntax {match[0]} is not understood" * (kind is Kind.UNPARSED)
-    )
+    return Part(get_group_kind(match), markup=match[0])
 
 
 def _is_inline(tag: str) -> bool:

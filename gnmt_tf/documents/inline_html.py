@@ -49,7 +49,8 @@ def _merge_last_script(parts: list[Part]) -> None:
     indices = reversed(range(max(len(parts) - _MAX_SCRIPT_PARTS, 0), len(parts) - 1))
     start = next((index for index in indices if parts[index].name in _SCRIPT_TAGS), -1)
     script, name = parts[start:], parts[-1].name
-    if script[0].kind is not Kind.OPENING or " " in "".join(part.text for part in script).strip():
+    text = "".join(part.text for part in script).strip()
+    if script[0].kind is not Kind.OPENING or (" " in text and _WORD_PATTERN.search(text)):
         return  # a phrase, such as "citation needed"
     del parts[start:]
     previous_text = join_text(parts[-1:])[-_MAX_BASE_LENGTH:]

@@ -71,7 +71,7 @@ class TranslationJob:
 
     def add_unparsed(self, source: str, reason: str) -> Passage:
         """Report that `source` stays untranslated."""
-        return self.add_passage([Part(Kind.UNPARSED, markup=source, name=reason)], lambda _, parts: parts)
+        return self.add_passage([Part(Kind.UNPARSED, source, name=reason)], lambda _, parts: parts)
 
     def look_up(self, text: str, token_pattern: re.Pattern[str], codes: Mapping[str, Part]) -> str | None:
         """Return the memory's translation of `text`, in which tokens represent `codes`. The memory has their markup."""

@@ -11,14 +11,10 @@ from gnmt_tf.documents.messages import Message
 from gnmt_tf.formats.json import parse_json
 
 _STRING_PATTERN = re.compile(r'("(?:[^"\\]++|\\.)*+")')
-_MESSAGE_KEYS = {"message", "defaultMessage"}
+_MESSAGE_KEYS = {"message", "defaultMessage", "string"}
 _METADATA_KEYS = {"description", "placeholders", "id", "meaning", "file", "start", "end", "line", "col"}
+_METADATA_KEYS |= {"comment", "context", "developer_comment", "character_limit"}
 _LOCALE_KEY = "@@locale"
-# Under such a key, a value that is one lowercase identifier or code is a setting.
-_SETTING_KEY_PATTERN = re.compile(
-    r"(?i)(?:locale|lang|language|dir|direction|id|key|code|type|icon|slug|url|href|class|theme|align|currency)s?"
-)
-_IDENTIFIER_PATTERN = re.compile(r"[a-z][\w-]*|[A-Z]{2,3}")
 
 
 def translate_text(text: str, job: TranslationJob) -> str:
@@ -30,11 +26,10 @@ def translate_text(text: str, job: TranslationJob) -> str:
         {'"defaultMessage"', '"placeholders"'} & {*fields}
     )
     messages: dict[int, Message] = {}
-    for index, (string, is_message) in zip(
-        range(1, len(fields), 2), _iter_strings(document, "", has_notes), strict=True
-    ):
-        if is_message:
-            messages[index] = Message(string, job)
+    is_arb = f'"{_LOCALE_KEY}"' in fields or Path(job.name).suffix == ".arb"  # which has only messages
+    for index, (string, key) in zip(range(1, len(fields), 2), _iter_strings(document, "", has_notes), strict=True):
+        if key is not None:
+            messages[index] = Message(string, job, key="" if is_arb else key)
         elif job.language and fields[index - 2] == f'"{_LOCALE_KEY}"' and fields[index - 1].strip() == ":":
             fields[index] = json.dumps(job.language.replace("-", "_"))
     job.translate_passages()
@@ -45,10 +40,10 @@ def translate_text(text: str, job: TranslationJob) -> str:
     return "".join(fields)
 
 
-def _iter_strings(value: Any, key: str | None, has_notes: bool) -> Iterator[tuple[str, bool]]:
-    """Yield each key and string value in document order, and whether it is a message. In metadata, `key` is None."""
+def _iter_strings(value: Any, key: str | None, has_notes: bool) -> Iterator[tuple[str, str | None]]:
+    """Yield each key and string value in document order, with the key of a value that is not metadata, or else None."""
     if isinstance(value, str):
-        yield value, key is not None and not (_is_setting_key(key) and _IDENTIFIER_PATTERN.fullmatch(value))
+        yield value, key
     elif isinstance(value, list):
         for item in value:
             yield from _iter_strings(item, key, has_notes)
@@ -57,11 +52,6 @@ def _iter_strings(value: Any, key: str | None, has_notes: bool) -> Iterator[tupl
         is_message_object = names & _MESSAGE_KEYS and names <= _MESSAGE_KEYS | _METADATA_KEYS
         metadata_names = _METADATA_KEYS - (set() if has_notes else {"description"}) if is_message_object else set()
         for name, item in value:
-            yield name, False
-            is_metadata = key is None or name.startswith("@") or name == "$schema" or name in metadata_names
-            yield from _iter_strings(item, None if is_metadata else name, has_notes)
-
-
-def _is_setting_key(key: str) -> bool:
-    """Test the last word of `key`, as in `defaultLocale` or `text_direction`."""
-    return bool(_SETTING_KEY_PATTERN.fullmatch(re.split(r"[\W_]|(?<=[a-z])(?=[A-Z])", key)[-1]))
+            yield name, None
+            is_metadata = key is None or name.startswith(("@", "$schema", "$comment", "_comment", "//"))
+            yield from _iter_strings(item, None if is_metadata or name in metadata_names else name, has_notes)

@@ -14,8 +14,8 @@ from gnmt_tf.documents.inline_html import escape_html, group_codes
 from gnmt_tf.documents.job import Passage, TranslationJob
 from gnmt_tf.documents.parts import Kind, Part, join_text, render_parts, split_text
 from gnmt_tf.documents.segments import RejectedTranslation, reject_added_characters
-from gnmt_tf.formats.markdown import MDX_CODE, Event, find_front_matter, iter_events, mask_extensions
-from gnmt_tf.formats.templates import ESCAPED_TAG, EXPRESSION, STATEMENT, UNKNOWN_SYNTAX
+from gnmt_tf.formats.markdown import ATTRIBUTE_LIST, MDX_CODE, Event, find_front_matter, iter_events, mask_extensions
+from gnmt_tf.formats.templates import BRACED_NAME, DELIMITED_NAME, ESCAPED_TAG, EXPRESSION, STATEMENT
 
 _INLINE_NAMES = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del", "Link": "a", "Image": "img"}
 _LEAF_KINDS = {
@@ -25,11 +25,12 @@ _LEAF_KINDS = {
 }
 # Extensions that the parser reports as text: directives, template tags, bare URLs and emoji names.
 _TEXT_CODE_PATTERN = re.compile(
-    rf"(?P<BOUNDARY>^(?::::|--8<--).*|{STATEMENT}|{MDX_CODE}|\{{:[^{{}}]*+\}}|^\[(?:TOC|!\w++)\]|^\[\[_?TOC_?\]\]|^: )"
-    rf"|(?P<PLACEHOLDER>{EXPRESSION}|{ESCAPED_TAG}"
-    r"|\b(?:https?://|www\.)[^\s<]*[^\s<.,;:!?)]|(?<!\w):[a-z_]++:(?!\w))"
-    rf"|(?P<UNPARSED>{UNKNOWN_SYNTAX}|^(?:!!!|\?\?\?) )"
+    rf"(?P<BOUNDARY>^(?:<<< |--8<--).*|^:::++$|^\([\w-]++\)=$|^\[(?:TOC|!\w++)\]|^\[\[_?TOC_?\]\]|^: "
+    rf"|{STATEMENT}|{MDX_CODE}|{ATTRIBUTE_LIST})"
+    rf"|(?P<PLACEHOLDER>{EXPRESSION}|{ESCAPED_TAG}|{BRACED_NAME}|{DELIMITED_NAME}"
+    r"|\b(?:https?://|www\.)[^\s<]*[^\s<.,;:!?)]|(?<!\w):[a-z][a-z\d_-]*+:(?!\w))"
 )
+_ATTRIBUTE_LIST_PATTERN = re.compile(f"{ATTRIBUTE_LIST}|".encode())
 _FRAGMENT_PATTERN = re.compile(r"""(?:\]\(<?|\]: *+|href=["'])#([\w%.-]++)""")
 _ESCAPE_SEQUENCE_PATTERN = re.compile(r"\\([!-/:-@\[-`{-~])|&#?\w+;")
 _SPECIAL_PATTERN = re.compile(r"[`*_\[\]<>|~$#]|\\(?=[!-/:-@\[-`{-~]|$)|&(?=#?\w+;)")
@@ -121,7 +122,8 @@ class _DocumentScanner:
         is_code_only = len(self._parts) == index + 2 and self._parts[-1].kind is Kind.PLACEHOLDER
         if link_type == "Shortcut" or (link_type == "Collapsed" and not is_code_only):
             suffix = f"[{data['id']}]"  # the text of `[label]` is also its reference, and can change
-        self._add_code(Kind.CLOSING, markup + suffix, name)
+        attributes = self._consume(next(_ATTRIBUTE_LIST_PATTERN.finditer(self._source, self._offset)).end())
+        self._add_code(Kind.CLOSING, markup + suffix + attributes, name)
 
     def _add_html_block(self, start: int, end: int, content: str) -> None:
         self._add_gap(start)
@@ -217,7 +219,7 @@ def _postprocess_markdown(source: list[Part], translation: list[Part]) -> list[P
     """Escape `translation`, and verify that it parses to the same inline elements as `source`."""
     postprocess_html(source, translation)
     if any(match["PLACEHOLDER"] for match in _TEXT_CODE_PATTERN.finditer(join_text(translation))):
-        raise RejectedTranslation("the model added a URL or an emoji name")
+        raise RejectedTranslation("the model added a URL, a placeholder or an emoji name")
     parts = list(_escape_parts(source, translation))
     expected = _count_elements(source, " ")
     if _count_elements(parts, "\n") != expected:  # unlike `*`, `_` is not a delimiter inside a word

@@ -8,6 +8,7 @@ from itertools import count
 
 from gnmt_tf.documents.parts import Kind, Part, get_group_kind, render_parts, split_text
 from gnmt_tf.documents.segments import RejectedTranslation, reject_added_characters
+from gnmt_tf.formats.templates import DELIMITED_NAME
 
 MIN_WRAPPED_LINE_LENGTH = 40  # a newline after a shorter line is layout, and not a line wrap
 _LIST_INDENTATIONS = 1, 2, 3  # lines that share one of these are separate items; paragraphs have none, or more
@@ -18,12 +19,15 @@ PRINTF_DIRECTIVE = (
 )
 LITERAL_PERCENT = r"(?<!\d)\d++%%|%%"
 # Where the kind of format string is unknown, the letters after a directive may belong to it: `%name%`, `%1$tA`, `%arg`.
-ANY_PERCENT = rf"%(?:\d++\$)?#@\w++@|%\w++%(?![\w%])|%<\w++>[a-z]?|{PRINTF_DIRECTIVE}\w*+|{LITERAL_PERCENT}|%L?\d++"
+ANY_PERCENT = (
+    rf"%(?:\d++\$)?#@\w++@|%\w++%(?![\w%])|%%\w++%%|%<\w++>[a-z]?|{PRINTF_DIRECTIVE}\w*+|{LITERAL_PERCENT}|%L?\d++"
+)
 _BRACES = r"\{\{\{?[^{}]*+\}?\}\}|[$%#]?\{[^{}\n]*+(?:\{[^{}\n]*+\}[^{}\n]*+)?\}"
 _PLACEHOLDERS = [
     rf"(?<!')(?P<quotes>'{{1,2}})(?:{_BRACES})(?P=quotes)|{_BRACES}",  # apostrophes may or may not quote the braces
     r"\$t\([^()]*+\)|\$++\w++(?:[.,]\d++)*+\$?|\$\$++",  # i18next; shell and WebExtensions
-    r"@(?:\.\w++)?:[\w.]*\w|\[\[[^\[\]]*+\]\]|(?<!\w)__[^\W_]\w*__(?!\w)|(?<![\w:]):[a-zA-Z]\w++|\^\d",
+    rf"{DELIMITED_NAME}|@(?:\.\w++)?:(?:[\w.]*\w|\([\w.-]++\))",  # Vue's linked message
+    r"\[\[[^\[\]]*+\]\]|(?<!\w)__[^\W_]\w*__(?!\w)|(?<![\w:]):[a-zA-Z]\w++|(?<![\w)])\^\d",
     r"(?<![\w&])#(?!\w)",  # the number in an ICU plural
     r"&(?:[a-zA-Z]\w*+|#\d++|#x[\da-fA-F]++);",
 ]

@@ -11,18 +11,17 @@ from gnmt_tf.documents.job import Passage, TranslationJob
 from gnmt_tf.documents.message_syntax import DEFAULT_SYNTAX, LITERAL_PERCENT, PRINTF_DIRECTIVE, MessageSyntax
 from gnmt_tf.documents.parts import Kind, Part, render_parts, split_text
 from gnmt_tf.documents.segments import pair_codes
+from gnmt_tf.documents.settings import is_possible_setting, is_setting
 from gnmt_tf.errors import UserError
 from gnmt_tf.formats import icu
 from gnmt_tf.formats.plurals import GENERAL_NUMBER, get_plural_numbers, select_plural_branches
 from gnmt_tf.limits import MAX_EXPANDED_CHARACTERS, MAX_TOTAL_EXPANDED_CHARACTERS
 
-_DATE_FIELD = r"(?:Do|(?P<letter>[AacDdEeGHhKkLMmQSsVWwXYyZz])(?P=letter){0,4}+)(?![^\W\d])"
-_SETTING_PATTERN = re.compile(
-    r"(?:default|calendar):\S++|ltr|rtl|true|false|null|en|[a-z]{2,3}[-_](?:[A-Z]{2}|Han[st]|Latn|Cyrl)"
-    r"|(?:#|0x)[\da-fA-F]{1,8}|(?:yyyy|YYYY)[MDdTHhmSsZ:.-]++|[\d.]++(?:dp|dip|sp|px|r?em)"
-    rf"|(?=.*?[a-zA-Z].*[a-zA-Z])(?![AaEeSs]+\W*$|Do\W*$)(?:{_DATE_FIELD}|'[^']*+'|\[[^\[\]]*+\]|[ ,.:/-])++"
+# MessageFormat 2, the selectors of MediaWiki and SmartFormat, a link of reStructuredText, and POD's styles.
+_UNSUPPORTED_PATTERN = re.compile(
+    r"^\s*+\.(?:input|local|match)\b|\{\{(?i:plural|gender):|\{\w*+:(?:plural|choose)\b"
+    r"|>`_|:[a-z]{3,9}:`(?=[^`<]++(?<= )<)|\b[BI]<"
 )
-_MAX_SETTING_LENGTH = 60
 # While a message is parsed as text, a character of the private use plane 16 represents each of its XML nodes.
 _FIRST_MARKER, _MARKER_PATTERN = 0x100000, re.compile("[\U00100000-\U0010fffd]")
 _MAX_MARKER_COUNT = 0xFFFE
@@ -50,6 +49,7 @@ class Message:
     """Args:
     content: The message's text, or its unparsed text parts and its XML nodes.
     branch: The plural branch that the message is, if any.
+    key: The message's name, if the format can have a setting at its position.
     """
 
     def __init__(
@@ -59,6 +59,7 @@ class Message:
         syntax: MessageSyntax = DEFAULT_SYNTAX,
         accelerators: AcceleratorSyntax | None = None,
         branch: icu.Branch | None = None,
+        key: str = "",
     ) -> None:
         self._job, self._accelerators = job, accelerators
         source = [Part(Kind.TEXT, content)] if isinstance(content, str) else list(content)
@@ -68,10 +69,12 @@ class Message:
             text, self._codes = _encode_nodes(source)
             if target := self._look_up(text, syntax, sample):
                 self._items += self._decode_nodes(target)
-            elif len(text) <= _MAX_SETTING_LENGTH and _SETTING_PATTERN.fullmatch(text):
+            elif is_setting(text):
                 self._items += source
-            elif re.match(r"\s*\.(?:input|local|match)\b", text):
-                raise icu.MessageSyntaxError("MessageFormat 2 is not supported")
+            elif is_possible_setting(text, key):
+                raise icu.MessageSyntaxError("it is one identifier, which may be a setting")
+            elif match := _UNSUPPORTED_PATTERN.search(text):
+                raise icu.MessageSyntaxError(f"the syntax {match[0].strip()} is not supported")
             elif not icu.SELECTOR_PATTERN.search(text):
                 self._add_sentence(text, syntax, sample, is_plural=bool(branch))
             else:

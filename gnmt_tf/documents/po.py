@@ -25,32 +25,15 @@ _NUMBERABLE_FORMATS = {"c", "objc", "php", "java-printf", "perl", "awk"}
 _PRINTF = rf"{PRINTF_DIRECTIVE}|{LITERAL_PERCENT}|%[^a-zA-Z%\n]{{0,8}}[hlLjzt]*+[a-zA-Z%]"
 _LISP = r"~[\d,]*+[:@]{0,2}[aAsSdDbBoOxXcCfFeEgGwW$~]"  # the others loop, branch, skip or inflect
 _FORMATS = {  # the name in a flag: (its directives, the character that starts one)
-    **dict.fromkeys(
-        [
-            "c",
-            "objc",
-            "php",
-            "perl",
-            "awk",
-            "python",
-            "javascript",
-            "lua",
-            "tcl",
-            "elisp",
-            "librep",
-            "go",
-            "object-pascal",
-        ],
-        (_PRINTF, "%"),
-    ),
-    **dict.fromkeys(["gfc-internal", "modula2", "sh-printf"], (_PRINTF, "%")),
+    **dict.fromkeys(["c", "objc", "go", "object-pascal", "modula2", "gfc-internal", "elisp", "librep"], (_PRINTF, "%")),
+    **dict.fromkeys(["php", "perl", "awk", "python", "javascript", "lua", "tcl", "sh-printf"], (_PRINTF, "%")),
     "java-printf": (rf"%[^a-zA-Z%\s]{{0,12}}[tT][a-zA-Z]|{_PRINTF}", "%"),
     "gcc-internal": (rf"%[<>']|%q[+#]*[lw]*[a-zA-Z]|{_PRINTF}", "%"),
     "ruby": (rf"%[^a-zA-Z%\s<{{]{{0,8}}(?:<\w++>[^a-zA-Z%\s]{{0,8}}[a-zA-Z]|\{{\w++\}})|{_PRINTF}", "%"),
     "boost": (rf"%\d++%|%\|[^|]*+\||{_PRINTF}", "%"),
     **dict.fromkeys(["qt", "qt-plural", "kde", "kde-kuit", "smalltalk", "ycp"], (r"%L?(?:\d++|n)[a-zA-Z]*+|%%", "")),
     **dict.fromkeys(["lisp", "scheme"], (_LISP, "~")),
-    **dict.fromkeys(["python-brace", "perl-brace", "csharp", "java", "c++", "rust"], (ANY_PERCENT, "{}")),
+    **dict.fromkeys(["python-brace", "perl-brace", "csharp", "java", "c++", "rust", "elixir"], (ANY_PERCENT, "{}")),
     "sh": (ANY_PERCENT, ""),
 }
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
-from gnmt_tf.documents.parts import Kind, Part, get_group_kind, join_text, split_text
+from gnmt_tf.documents.parts import Kind, Part, get_group_kind, join_text, render_parts, split_text
 from gnmt_tf.documents.wrapping import BREAK_PATTERN, restore_breaks
 from gnmt_tf.errors import UserError
+from gnmt_tf.formats.templates import UNKNOWN_SYNTAX_PATTERN
 from gnmt_tf.limits import MAX_MARKUP_NESTING
 
 # Receives the parts of a source and of its translation. Returns the parts to write, or raises `RejectedTranslation`.
@@ -112,11 +113,11 @@ def split_segments(parts: Iterable[Part], postprocess: Postprocessor) -> Iterato
     """Yield the segments of `parts`, and the parts between them, which are not translated."""
     for is_boundary, group in groupby(_protect_literals(parts), lambda part: part.kind is Kind.BOUNDARY):
         run = list(group)
-        if any(part.kind is Kind.UNPARSED for part in run) and (len(run) == 1 or has_letters(run)):
-            yield Segment(run, {}, postprocess)
-            continue
         if is_boundary or not has_letters(run):
             yield from run
+            continue
+        if any(part.kind is Kind.UNPARSED for part in run):
+            yield Segment(run, {}, postprocess)
             continue
         partners = pair_codes(run)
         separators = {part for part in run if part.kind in (Kind.OPENING, Kind.CLOSING) and part not in partners}
@@ -137,7 +138,7 @@ def check_nesting(depth: int) -> None:
 
 
 def has_letters(parts: Iterable[Part]) -> bool:
-    return any(part.kind is Kind.TEXT and _LETTER_PATTERN.search(part.text) for part in parts)
+    return any(part.kind in (Kind.TEXT, Kind.UNPARSED) and _LETTER_PATTERN.search(part.text) for part in parts)
 
 
 def reject_added_characters(source: list[Part], translation: list[Part], characters: str) -> list[Part]:
@@ -151,7 +152,9 @@ def reject_added_characters(source: list[Part], translation: list[Part], charact
 
 def _protect_literals(parts: Iterable[Part]) -> Iterator[Part]:
     for part in parts:
-        if part.kind is Kind.TEXT and _LITERAL_PATTERN.search(part.text):
+        if part.kind is Kind.TEXT and (match := UNKNOWN_SYNTAX_PATTERN.search(render_parts([part]))):
+            yield Part(Kind.UNPARSED, part.text, part.markup, f"the syntax {match[0].strip()[:20]} is not understood")
+        elif part.kind is Kind.TEXT and _LITERAL_PATTERN.search(part.text):
             yield from split_text(part.text, _LITERAL_PATTERN, lambda match: Part(get_group_kind(match), match[0]))
         else:
             yield part

@@ -14,9 +14,11 @@ from gnmt_tf.formats.subtitles import Cue, iter_cues
 
 MAX_GAP_SECONDS = 3  # a sentence does not continue after a longer pause
 MAX_JOINED_CUES = 12  # limits how far words can move in subtitles without punctuation
+_SPEAKER = "(?:[-–—]|>>|&gt;&gt;)"
 _CODE_PATTERN = re.compile(
-    # A speaker's dash or voice tag, a karaoke timestamp, a SubStation override, a note symbol, or an empty line.
-    r"(?P<BOUNDARY>(?:\n|\\[Nn])(?=(?:<[^<>]*+>|\{[^{}]*+\}){0,8}[-–—])|(?:^|(?<=[\n>}])|(?<=\\[Nn]))[-–—] *+"
+    # A speaker's marker or voice tag, a karaoke timestamp, a SubStation override, a note symbol, or an empty line.
+    rf"(?P<BOUNDARY>(?:\n|\\[Nn])(?=(?:<[^<>]*+>|\{{[^{{}}]*+\}}){{0,8}}{_SPEAKER})"
+    rf"|(?:^|(?<=[\n>}}])|(?<=\\[Nn])){_SPEAKER} *+"
     r"|</?v\b[^<>]*+>|<\d[^<>]*+>|\{(?:\\|[A-Za-z]:)[^{}]*+\}|(?:(?<! ) ++)?[♪♫]++ *+|\n[ \t]*+\n\s*+)"
     r"|(?P<SOFT_BREAK>(?:(?<! ) ++)?(?:\n|\\[Nnh]) *+)"
     r"|(?P<OPENING><[a-zA-Z][^<>]*+>|\{[bius]\})|(?P<CLOSING></[^<>]*+>|\{/[bius]\})"
@@ -72,7 +74,8 @@ def _group_cues(cues: Sequence[Cue], texts: Sequence[str]) -> Iterator[range]:
 
 def _is_same_speaker(previous_text: str, text: str) -> bool:
     previous_voices, voices = (re.findall(r"<v\b[^<>]*>", cue_text) for cue_text in (previous_text, text))
-    return not re.match(r"(?:<[^<>]*>|\{[^{}]*\})*[-–—♪♫]", text) and voices[:1] in ([], previous_voices[-1:])
+    has_marker = re.match(rf"(?:<[^<>]*>|\{{[^{{}}]*\}})*(?:{_SPEAKER}|[♪♫])", text)
+    return not has_marker and voices[:1] in ([], previous_voices[-1:])
 
 
 def _is_same_sentence(previous_text: str, text: str) -> bool:

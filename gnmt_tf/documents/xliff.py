@@ -25,11 +25,12 @@ def translate_text(text: str, job: TranslationJob) -> str:
     _set_target_language(root, job)
     units = list(root.iter("{*}trans-unit", "{*}unit"))
     accelerators = AcceleratorSyntax.from_messages([unit.findtext(".//{*}source", "") for unit in units])
-    pairs, sources = [], {}
+    pairs, sources, is_template = [], {}, _is_template(units)
     for unit in units:
         contents = _parse_contents(unit, "{*}source", "{*}seg-source")
         targets = _parse_contents(unit, "{*}target")
-        for source, target, state in iter_segments(unit):
+        for source, target, declared_state in iter_segments(unit):
+            state = declared_state or "new" * is_template
             content_element = next(source.itersiblings("{*}seg-source"), source)
             parts, target_text = contents[content_element], render_parts(targets.get(target, []))
             if not get_skip_reason(unit, target_text, state):
@@ -67,6 +68,13 @@ def _set_target_language(root: Any, job: TranslationJob) -> None:
             f"{job.name} has the target languages {', '.join(sorted(declared_languages))}. Split it by language."
         )
     job.language = min(declared_languages, default=job.language)
+
+
+def _is_template(units: list[Any]) -> bool:
+    """Test whether `units` have several targets, all copies of their sources, as some exporters write them."""
+    segments = (segment for unit in units for segment in iter_segments(unit))
+    texts = [(_get_text(source), _get_text(target)) for source, target, _ in segments if target is not None]
+    return len(texts) > 1 and all(source == target for source, target in texts)
 
 
 def _needs_translation(source: Any, target: Any, state: str) -> bool:

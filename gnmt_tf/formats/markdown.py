@@ -30,9 +30,17 @@ MDX_CODE = (
     r"(?:.|\n(?!\n|```|~~~))*+"
     rf"|<[A-Z][\w.]*+\s(?:[^<>{{}}`]*+{_JAVASCRIPT})++[^<>{{}}`]*+>"
 )
-_CODE_PATTERN = re.compile(f"{STATEMENT}|{EXPRESSION}|{MDX_CODE}")
+ATTRIBUTE_LIST = r"\{(?::| *+(?:[.#][a-zA-Z]|[\w-]++=))[^{}\n]*+\}"
+_CODE_PATTERN = re.compile(rf"{STATEMENT}|{EXPRESSION}|{MDX_CODE}|(?<=[)\]]){ATTRIBUTE_LIST}")
 # MkDocs' admonitions and tabs: a marker and a type, and a quoted title.
-_ADMONITION_PATTERN = re.compile(r"""(?m)^( *+)((?:!!!|\?\?\?\+?|===[!+]*+(?= ++")) [\w -]*+)(?:"(.*)")? *+$""")
+_ADMONITION_PATTERN = re.compile(
+    r"""(?m)^( *+)((?:(?:!!!|\?\?\?\+?) ++[\w-]++|===[!+]*+(?= ++"))[a-z\d _-]*+)(?:"(.*)")? *+$"""
+)
+# A line with a marker and an optional title: a container, a block of PyMdown, a callout, or an abbreviation.
+_TITLED_LINE_PATTERN = re.compile(
+    r"(?m)^([ >]*+)(:::++(?! *+\{\w) *+[\w.#-]*+|///++ *+[\w-]*+(?: *+\|)?|\[!\w++\][+-]?(?= ++\S)|\*\[[^\[\]\n]++\]:)"
+    r"(?:\[(.*)\](?=\{| *+$)|(?![^\s{]))"
+)
 
 
 class Event(NamedTuple):
@@ -48,13 +56,17 @@ def find_front_matter(text: str) -> str:
 
 
 def mask_extensions(text: str) -> str:
-    """Return CommonMark with the byte offsets of `text`. An admonition becomes a list item with a heading."""
+    """Return CommonMark with the byte offsets of `text`. A title becomes a heading, in a list item for MkDocs."""
 
     def mask_admonition(match: re.Match[str]) -> str:
         title = "" if match[3] is None else f" {match[3]} "
         return f"{match[1]}{'- #'.ljust(len(match[2].encode()))}{title}".ljust(len(match[0]))
 
-    return _ADMONITION_PATTERN.sub(mask_admonition, mask_matches(text, _CODE_PATTERN, counts_bytes=True))
+    def mask_marker(match: re.Match[str]) -> str:
+        return match[1] + "###".ljust(len(match[2].encode())) + ("" if match[3] is None else f" {match[3]} ")
+
+    masked_text = mask_matches(_TITLED_LINE_PATTERN.sub(mask_marker, text), _CODE_PATTERN, counts_bytes=True)
+    return _ADMONITION_PATTERN.sub(mask_admonition, masked_text)
 
 
 def iter_events(text: str) -> Iterator[Event]:

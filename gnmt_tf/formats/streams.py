@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -15,6 +16,10 @@ from gnmt_tf.errors import UserError
 from gnmt_tf.limits import MAX_LINE_CHARACTERS
 
 BLOCK_BYTES = 2**18
+# UTF-16 is often valid UTF-8, with a control character beside each letter. A single NUL is white space.
+_UTF16_PATTERN = re.compile(r"^.?\0[^\0]\0|(?:[\0-\x06][^\0-\x06]){4}")
+_UTF16_REMEDY = "For UTF-16 with no byte-order mark, pass --encoding utf-16le or utf-16be."
+_UTF16_PREFIX_LENGTH = 200
 
 
 @contextmanager
@@ -80,8 +85,10 @@ def decode_stream(stream: Any, name: str, encoding: str | None = None) -> Iterat
             line_number += actual_encoding.codec_info.decode(error.object[: error.start], "ignore")[0].count("\n")
             raise UserError(
                 f"{name}, line {line_number}, is not {actual_encoding.name.upper()} text. Save it as UTF-8 text, or "
-                "pass its encoding, as in --encoding windows-1252."
+                f"pass its encoding, as in --encoding windows-1252. {_UTF16_REMEDY}"
             ) from None
+        if line_number == 1 and _UTF16_PATTERN.search(text, 0, _UTF16_PREFIX_LENGTH):
+            raise UserError(f"{name} has a NUL or another control byte beside each character. {_UTF16_REMEDY}")
         line_number += text.count("\n")
         yield text
 

@@ -1,14 +1,15 @@
-"""The tags of template engines in HTML and Markdown. A parser receives the source with these masked."""
+"""The tags of template engines. An HTML or Markdown parser receives the source with these masked."""
 
 import re
 
 _STOP = r"`|\n\n|</(?i:script|style)"  # a tag does not continue past these
-_OPAQUE_BLOCKS = "highlight|codeblock|comment|schema|javascript|stylesheet|style"
+_OPAQUE_BLOCKS = "highlight|codeblock|mermaid|katex|math|comment|schema|javascript|stylesheet|style"
 # Statements end a segment. Expressions are placeholders.
 STATEMENT = (
     rf"(?s:\{{%-?\s*+(?P<block>{_OPAQUE_BLOCKS})\b(?:(?!```|\{{%-?\s*+(?:{_OPAQUE_BLOCKS})\b).)*?"
     r"\{%-?\s*+end(?P=block)\s*+-?%\}"
-    r"|\{\{<\s*+highlight\b(?:(?!```|\{\{<\s*+highlight).)*?/highlight\s*+>\}\}"
+    rf"|\{{\{{<\s*+(?P<shortcode>{_OPAQUE_BLOCKS})\b(?:(?!```|\{{\{{<\s*+(?:{_OPAQUE_BLOCKS})).)*?"
+    r"/(?P=shortcode)\s*+>\}\}"
     rf"|\{{%(?:(?!\{{%|{_STOP}).)*?%\}}|\{{#(?:(?!\{{#|{_STOP}).)*?#\}}|\{{/\*(?:(?!\{{/|{_STOP}).)*?\*/\}}"
     rf"|\{{\{{[-~]?\s*+(?:[#/^!<%]|(?:else|end|if|range|with)\b)(?:(?!\{{\{{|{_STOP}).)*?\}}\}}"
     r"|\{[#/:](?:if|else|each|await|then|catch|key)\b[^{}\n]*+\})"
@@ -24,8 +25,21 @@ ESCAPED_TAG = (
     rf".{{0,200}}?(?:{_CLOSING_BRACE}|\}})++|{_OPENING_BRACE}|{_CLOSING_BRACE}"
     rf"|{_PERCENT_OR_DOLLAR}\{{[^{{}}]*+\}}?|&lt;[?%].{{0,200}}?[?%]&gt;"
 )
-# An unterminated tag, a MessageFormat selector as Angular has it, or an attribute of JSX.
-UNKNOWN_SYNTAX = r"\{[{%]|\{\s*+[\w.]++\s*+,\s*+(?:plural|select)\b|=\{"
+# A name between the delimiters of a mail merge, a build tool or Swift.
+DELIMITED_NAME = r"(?P<sigil>%%|@@|##)\w[\w.-]*+(?P=sigil)|\*\|[\w:]++\|\*|[$\\]\([\w.]++\)"
+BRACED_NAME = r"(?<!\w)[#@]?\{\$?[\w.]++\}"
+# What prose does not have. It is searched in the source text that remains after a format's known codes are removed.
+UNKNOWN_SYNTAX_PATTERN = re.compile(
+    r"""(?x) \{ (?: [^\s'"’”»] | [^{}]{0,200}+ \} | \s*+ [\w.]++ \s*+ , | \s*+ $ )  # a brace that is not quoted
+    | [\[<] % (?![\]>]) | (?<![\d\[<]) % [\]>] | \[ [\[(] | [\[<] [#@?!/] [a-zA-Z_] | \[_\d  # a bracket with a sigil
+    | [\[(<] (?P<mark>[*+#=!~$?]) [^\[\]()<>\n]{3,200}? (?P=mark) [\])>]
+    | \[ [a-z][\w-]*+ (?: = | ,_\d | [ ][\w-]++= ) | \];\(  # BBCode, a shortcode, Maketext, i18next's intervals
+    | (?P<pair>\+\+|==|\$\$) [\w\\] .{0,200}? (?P=pair) | \$\$\s | \\\( [^()]{0,200}? [\\^_=+] [^)]  # keys or a formula
+    | (?<![\w&]) (?: [@\#] [a-z]++ \( | @ (?:if|for|foreach|while|switch|unless) [ ]\( | \*\| )  # a directive
+    | ^ \s*+ (?: @ (?:else|end[a-z]++|csrf|model|using|page|inject) | \#else | \#end ) \b
+    | ^ (?: ::: | !!![ ] | \?\?\?[ ] ) [ {]*+ [a-zA-Z]  # an admonition of an unknown form
+    """
+)
 
 
 def mask_matches(text: str, pattern: re.Pattern[str], *, counts_bytes: bool = False) -> str:

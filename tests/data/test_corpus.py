@@ -73,6 +73,11 @@ def test_explicit_encoding_is_decoded(tmp_path, encoding):
     [
         ("one\ntwo\n".encode("utf-16") + b"\x00\xd8a\x00", None, "line 3, is not UTF-16"),
         (random.Random(0).randbytes(2000), None, "line 1, is not UTF-8 text"),
+        *(
+            (text.encode(encoding), None, "UTF-16 with no byte-order mark, pass --encoding")
+            for text in ("Hi", "“The house is small.”\n", "Tür\n", "Маленький дом\n")
+            for encoding in ("utf-16le", "utf-16be")
+        ),
         (b"text", "klingon", "Unknown encoding 'klingon'"),
         (b"text", "hex", "Unknown encoding 'hex'"),
     ],
@@ -82,6 +87,11 @@ def test_non_text_content_and_unknown_encoding_are_rejected(tmp_path, content, e
     (tmp_path / "text").write_bytes(content)
     with pytest.raises(UserError, match=message):
         list(read_lines(tmp_path / "text", encoding))
+
+
+def test_stray_nul_is_white_space(tmp_path):
+    (tmp_path / "text").write_bytes(b"A\0house\0\n\0is small\0\0\0\0\0\0\0\0\0")
+    assert list(read_lines(tmp_path / "text")) == ["A house", "is small"]
 
 
 class ChunkedStream(io.BytesIO):
@@ -94,7 +104,9 @@ class ChunkedStream(io.BytesIO):
 
 
 @given(
-    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\0\ufeff"), max_size=9), max_size=9),
+    st.lists(
+        st.text(st.characters(codec="utf-8", min_codepoint=7, exclude_characters="\n\ufeff"), max_size=9), max_size=9
+    ),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.integers(1, 20),
 )

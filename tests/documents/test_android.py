@@ -42,14 +42,14 @@ def test_items_of_arrays_and_plurals_are_translated():
         '<string-array name="a"><item>{}</item></string-array>'
         '<plurals name="b"><item quantity="other">%d {}</item></plurals>'
     )
-    assert run_stub(document.format("red", "dogs"), "android").text == document.format("RED", "DOGS")
+    assert run_stub(document.format("Red", "dogs"), "android").text == document.format("RED", "DOGS")
 
 
 def test_untranslatable_resources_are_omitted_and_other_strings_are_translated():
     omitted = '<string name="a" translatable="false">key</string>\n    '
     template = '<item type="string" name="b">{0}</item><array name="c"><item>{0}</item><item>12dp</item></array>'
     template += '<string name="d"><!-- c -->@string/b</string><string name="e">EEE, MMM d</string>'
-    source = DOCUMENT.format(omitted + template.format("dog"))
+    source = DOCUMENT.format(omitted + template.format("Dog"))
     assert run_stub(source, "android").text == DOCUMENT.format(template.format("DOG"))
 
 
@@ -90,3 +90,9 @@ def test_aapt2_compiles_the_same_strings_apart_from_the_translation(tmp_path):
     expected = compile_strings(source.replace("dog", "cat"))
     assert len(expected) == len(strings)
     assert compile_strings(run_stub(source, "android", lambda text: text.replace("dog", "cat")).text) == expected
+
+
+def test_stored_values_of_a_preference_are_copied_and_reported():
+    template = '<resources><string-array name="themes"><item>dark</item><item>{}</item></string-array></resources>'
+    document = run_stub(template.format("Dark"), "android")
+    assert (document.text, len(document.untranslated)) == (template.format("DARK"), 1)

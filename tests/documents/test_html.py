@@ -92,3 +92,10 @@ def test_content_that_is_not_understood_is_untouched_and_reported(source):
 def test_charset_is_declared_after_the_first_kilobyte():
     source = f'<!-- <meta charset="koi8-r"> {"x" * 2000} --><meta charset="windows-1252"><p>é'
     assert run_stub(source.encode("cp1252"), "html", str).text == source.replace("windows-1252", "utf-8")
+
+
+def test_named_placeholders_and_an_index_do_not_reach_the_model():
+    source = "<p>Hi {name}, #{user.name}, *|NAME|* and x<sub>i + 1</sub>"
+    assert run_stub(source, "html", {"Hi {1}, {2}, {3} and {4}": "Hi {1}, {2}, {3} und {4}"}).text == source.replace(
+        "and", "und"
+    )

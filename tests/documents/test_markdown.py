@@ -28,6 +28,10 @@ render_html = MarkdownIt().enable(["table", "strikethrough"]).render  # independ
         "{a}\n\n{{% highlight one %}}\none *two*\n\ntwo\n{{% endhighlight %}}\n\n{b} {{{{< one a_b='*two*' >}}}}",
         "{a} \\{{\\{{ one \\}}\\}} `{{{{` {b} `}}}}`",
         "{{{{< highlight one >}}}}\ntwo\n{{{{< /highlight >}}}}\n\n{a}",
+        ":::one {a} `two`\n{b}\n:::\n\n:::one[{a} é]{{.two}}\n{b}\n:::\n\n::: one {b}\n{a}\n:::\n",
+        "/// one | {a}\n{b}\n///\n\n> [!one]- {a}\n> {b}\n\n*[one]: {b}\n\n(one)=\n# {a}\n",
+        "::: one.two\n    one: two\n\n{{{{< mermaid >}}}}\none\n{{{{< /mermaid >}}}}\n\n<<< one\n\n{a}",
+        "{a} {{one}}`two` {{one.two}} :one-two: {b}",
         "::: one\n{a} {{{{ two }}}} :smile:\n:::\n",
     ],
 )
@@ -46,6 +50,8 @@ def test_only_text_changes(template):
         ("[dog] [cat][]\n\n[dog]: a\n[cat]: b", str.upper, "[DOG][dog] [CAT][cat]\n\n[dog]: a\n[cat]: b"),
         ("A _dog_ house", lambda _: "Eine <g1>Hunde</g1>hütte", "Eine *Hunde*hütte"),
         ("one\ntwo three", lambda _: "eins - zwei", "eins\n\\- zwei"),
+        ('[A](b){ .c d="_e" } dog', {"<g1>A</g1> dog": "Hund <g1>B</g1>"}, 'Hund [B](b){ .c d="_e" }'),
+        (":::tip A dog\nbarks\n:::", {"A dog": "Ein Hund", "barks": "bellt"}, ":::tip Ein Hund\nbellt\n:::"),
         ("First", lambda _: "1. Platz", "1\\. Platz"),
         ("See [this](a)", lambda _: "Sieh!<g1>das</g1>", "Sieh\\![das](a)"),
         ("A **big** dog", lambda _: "Ein<g1> Hund </g1>da", "A **big** dog"),
@@ -80,7 +86,7 @@ def test_heading_that_a_link_targets_retains_its_anchor():
     assert text == expected.replace("Ende\n=", 'Ende<a id="end-1"></a>\n=')
 
 
-@pytest.mark.parametrize("source", ["A {% dog\n", "> <p>a dog\n> </p>\n"])
+@pytest.mark.parametrize("source", ["A {% dog\n", "!!! note A Dog\n", "\\begin{align}\ndog\n", "> <p>a dog\n> </p>\n"])
 def test_content_that_is_not_understood_is_untouched_and_reported(source):
     document = run_stub(source, "markdown")
     assert (document.text, len(document.untranslated)) == (source, 1)

@@ -86,7 +86,10 @@ def test_model_receives_a_number_of_each_category_and_else_the_placeholder():
         ("{n, plural, one {a dog}}", "not valid MessageFormat"),
         ("{n, plural, one {a dog} other {dogs}", "not valid MessageFormat"),
         ("{n, select, other {dogs}} and }", "not paired"),
-        (".match $n\n* {{dogs}}", "MessageFormat 2"),
+        (".match $n\n* {{dogs}}", ".match is not supported"),
+        ("{{PLURAL:$1|a dog|dogs}}", "not supported"),
+        ("See `the dog <https://example.org>`_", "not supported"),
+        ("A B<big dog>", "not supported"),
         ("Hello {name", "not part of a known placeholder"),
         ("{n, plural, offset:1 other {# dogs}} {g, select, other {bark}}", "offset"),
         ("{a, select, x {a dog} other {b}} {b, select, x {a} other {b}} " * 10, "exceed 100,000 characters"),
@@ -105,7 +108,7 @@ def test_message_that_cannot_be_translated_is_untouched_and_reported(message, re
     "code",
     [
         *["%name%", "%1%", "%[1]s", "%1$tA", "%#@files@", "%arg", "%<name>s", "^1", ":name", "__name__", "[[user]]"],
-        *["$$5.99", "$$$AMOUNT$", "''{0}''", "'{name}'"],
+        *["$$5.99", "$$$AMOUNT$", "''{0}''", "'{name}'", "%%name%%", "##name##", "*|NAME|*", "$(name)", "@:(a.b)"],
     ],
 )
 def test_placeholder_does_not_reach_the_model(code):
@@ -146,6 +149,6 @@ def test_setting_is_copied(value):
     assert translate_message(value, {}) == (value, [])
 
 
-@pytest.mark.parametrize("value", ["no", "Add", "Do", "a", "Yes, add", "Day"])
+@pytest.mark.parametrize("value", ["no", "Add", "Do", "a", "Yes, add", "Day", "[Add item]", "'Save'"])
 def test_short_word_is_not_a_setting(value):
     assert translate_message(value, lambda _: "Wort") == ("Wort", [])

@@ -250,3 +250,7 @@ def test_count_of_a_plural_entry_is_not_joined_to_its_noun():
     entry = '\n#, python-format\nmsgid "%(n)s file"\nmsgid_plural "%(files)s files"\nmsgstr[0] ""\nmsgstr[1] ""\n'
     text = run_stub(HEADER + entry, "po", {"{1} file": "{1}-Datei", "{1} files": "{1}-Dateien"}).text
     assert get_targets(text) == [("%(n)s Datei", "%(files)s Dateien")]
+
+
+def test_elixir_entry_is_translated():
+    assert 'msgstr "HELLO %{name}"' in run_stub('#, elixir-format\nmsgid "Hello %{name}"\nmsgstr ""\n', "po").text

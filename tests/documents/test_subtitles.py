@@ -94,3 +94,9 @@ def test_irregular_layout_is_retained(template, format):
 def test_invalid_times_are_rejected_with_their_line():
     with pytest.raises(UserError, match="line 2 has the invalid times"):
         run_stub("1\n00:00:01,000 --> soon\nDog.\n", "srt")
+
+
+def test_speaker_marker_of_closed_captions_ends_a_segment():
+    model = {"A dog": "Ein Hund", "Yes": "Ja", "No": "Nein"}
+    actual = run_stub(make_subrip([">> A dog\n>> Yes", ">> No"]), "srt", model).text
+    assert actual == make_subrip([">> Ein Hund\n>> Ja", ">> Nein"])

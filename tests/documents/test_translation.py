@@ -180,10 +180,33 @@ def test_document_past_a_limit_is_rejected(backend, tmp_path, capsys, name, cont
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("unit", ["1", " ", "a" * 50 + "\n", "{{a ", "<a "])
+@pytest.mark.parametrize("unit", ["1", " ", "a" * 50 + "\n", "{{a ", "<a ", "[* ", "\\( "])
 def test_time_is_linear_in_the_length_of_a_message(unit):
     def measure_seconds(length):
         source = json.dumps([f"a {unit * (length // len(unit))} b"])
         return min(timeit.repeat(lambda: run_stub(source, "json", str), timer=time.process_time, number=1, repeat=2))
 
     assert measure_seconds(40_000) < 30 * measure_seconds(4000)
+
+
+@pytest.mark.parametrize("format", ["html", "markdown", "json"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        *["[% user.name %]", "[%- name -%]", "[#if user]", "<#if user>", "[= name =]", "(* name *)", "[_1]"],
+        *["[b]bold[/b]", '[gallery size="large"]', "@if (user)", "#set($user = 1)", r"\(x^2 + y\)", "++ctrl+del++"],
+    ],
+)
+def test_unknown_syntax_leaves_only_its_segment_untranslated(format, code):
+    def make_document(text):
+        texts = [f"Hello {code} there", text]
+        return json.dumps(texts) if format == "json" else {"html": "<p>", "markdown": "\n\n"}[format].join(texts)
+
+    document = run_stub(make_document("A dog"), format)
+    assert (document.text, len(document.untranslated)) == (make_document("A DOG"), 1)
+
+
+@pytest.mark.parametrize("format", ["html", "markdown", "srt"])
+def test_symbols_of_prose_are_not_unknown_syntax(format):
+    text = "00:01,0 --> 00:02,0\nC++ and C# (#12) cost [5%] (+3) [sic], or a == b @ home (?), and '{' is a brace"
+    assert run_stub(text, format).untranslated == []

@@ -136,3 +136,12 @@ def test_selector_is_expanded_around_inline_codes():
     text = run_stub(VERSION_1.format(f"<trans-unit><source>{source}</source></trans-unit>"), "xliff").text
     branch = '{<x id="NAME"/> HAS <x id="COUNT"/> DOGS}'
     assert get_targets(text) == [f'{{VAR_PLURAL, plural, =0 {{<x id="NAME"/> HAS NONE}} one {branch} other {branch}}}']
+
+
+def test_copied_targets_without_a_state_are_filled_only_if_no_target_differs():
+    unit = '<trans-unit id="{0}"><source>{0}</source>{1}</trans-unit>'
+    source = VERSION_1.format("".join(unit.format(word, f"<target>{word}</target>") for word in ("Dog", "Cat")))
+    expected = VERSION_1.format("".join(unit.format(word, TARGET.format(word.upper())) for word in ("Dog", "Cat")))
+    assert run_stub(source, "xliff").text == expected
+    source = source.replace("<target>Cat", "<target>Katze")
+    assert run_stub(source, "xliff").text == source

@@ -12,6 +12,7 @@ _SCRIPT_TAGS = "sub", "sup"
 _MAX_SCRIPT_PARTS = 12
 _MAX_BASE_LENGTH = 40
 _VARIABLE_KINDS = [Kind.OPENING, Kind.TEXT, Kind.CLOSING]  # as in <i>x</i>
+_KIND_SYMBOLS = {Kind.TEXT: "t", Kind.OPENING: "<", Kind.CLOSING: ">"}
 _WORD_PATTERN = re.compile(r"[^\W\d_][^\W\dA-Z_]{2,}")
 
 
@@ -50,8 +51,9 @@ def _merge_last_script(parts: list[Part]) -> None:
     start = next((index for index in indices if parts[index].name in _SCRIPT_TAGS), -1)
     script, name = parts[start:], parts[-1].name
     text = "".join(part.text for part in script).strip()
-    if script[0].kind is not Kind.OPENING or (" " in text and _WORD_PATTERN.search(text)):
-        return  # a phrase, such as "citation needed"
+    is_detached = start <= 0 or parts[start - 1].kind is Kind.BOUNDARY or parts[start - 1].text[-1:].isspace()
+    if script[0].kind is not Kind.OPENING or ((" " in text or is_detached) and _WORD_PATTERN.search(text)):
+        return  # small print, or a phrase such as "citation needed"
     del parts[start:]
     previous_text = join_text(parts[-1:])[-_MAX_BASE_LENGTH:]
     base = re.findall(r"(?:\w|\(\w+\))*\Z", previous_text)[0]
@@ -77,12 +79,21 @@ def _split_part(part: Part, index: int) -> tuple[Part, Part]:
 
 
 def _separate_elements(parts: list[Part]) -> Iterator[Part]:
-    """End a segment between elements whose words touch, as in `<b>Price</b><b>Size</b>`, unless one is an initial."""
-    kinds = "".join({Kind.TEXT: "t", Kind.OPENING: "<", Kind.CLOSING: ">"}.get(part.kind, " ") for part in parts)
-    boundaries = {
-        match.end(1)
-        for match in re.finditer(r"(t>++)<++(?=t)", kinds)
-        if re.fullmatch(r"\S\S\w", parts[match.start()].text[-2:] + parts[match.end()].text[:1])
-    }
+    """End a segment between words that only a style sheet separates."""
+    kinds = "".join(
+        "_" if part.kind is Kind.SOFT_BREAK or part.text.isspace() else _KIND_SYMBOLS.get(part.kind, " ")
+        for part in parts
+    )
+    boundaries = set()
+    for match in re.finditer(r"t(>*+)(_*+)(<*+)(?=t)", kinds):
+        closings, gap, openings = match.groups()
+        edge = parts[match.start()].text[-2:] + parts[match.end()].text[:1]
+        if gap:  # <span>Price</span> <span>Size</span>
+            is_separate = closings and parts[match.start(3)].name == "span" and edge[-1].isupper()
+        else:  # <b>Price</b><b>size</b> or Inbox<b>New</b>, but not the initial of <b>W</b><b>ord</b>
+            has_case_change = (closings or openings) and edge[-2].islower() and edge[-1].isupper()
+            is_separate = ((closings and openings) or has_case_change) and re.fullmatch(r"\S\S\w", edge)
+        if is_separate:
+            boundaries.add(match.end(1))
     for index, part in enumerate(parts):
         yield from [Part(Kind.BOUNDARY), part] if index in boundaries else [part]

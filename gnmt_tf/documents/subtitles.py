@@ -19,9 +19,9 @@ _CODE_PATTERN = re.compile(
     # A speaker's marker or voice tag, a karaoke timestamp, a SubStation override, a note symbol, or an empty line.
     rf"(?P<BOUNDARY>(?:\n|\\[Nn])(?=(?:<[^<>]*+>|\{{[^{{}}]*+\}}){{0,8}}{_SPEAKER})"
     rf"|(?:^|(?<=[\n>}}])|(?<=\\[Nn])){_SPEAKER} *+"
-    r"|</?v\b[^<>]*+>|<\d[^<>]*+>|\{(?:\\|[A-Za-z]:)[^{}]*+\}|(?:(?<! ) ++)?[♪♫]++ *+|\n[ \t]*+\n\s*+)"
+    r"|</?v\b[^<>]*+>|<\d[^<>]*+>|\{(?:\\(?![bius][01]\})|[A-Za-z]:)[^{}]*+\}|(?:(?<! ) ++)?[♪♫]++ *+|\n[ \t]*+\n\s*+)"
     r"|(?P<SOFT_BREAK>(?:(?<! ) ++)?(?:\n|\\[Nnh]) *+)"
-    r"|(?P<OPENING><[a-zA-Z][^<>]*+>|\{[bius]\})|(?P<CLOSING></[^<>]*+>|\{/[bius]\})"
+    r"|(?P<OPENING><[a-zA-Z][^<>]*+>|\{[bius]\}|\{\\[bius]1\})|(?P<CLOSING></[^<>]*+>|\{/[bius]\}|\{\\[bius]0\})"
 )
 _ELLIPSIS = r"(?:\.\.\.|…)"
 _SENTENCE_END_PATTERN = re.compile(r"""[.!?…。！？]["'”’»]*$""")
@@ -52,7 +52,8 @@ def translate_text(text: str, job: TranslationJob) -> str:
 
 def _parse_cue(text: str, unescape: Callable[[str], str]) -> list[Part]:
     def make_code(match: re.Match[str]) -> Part:
-        return Part(get_group_kind(match), markup=match[0], name=re.sub(r"(?s)^[<{]/?(\w*).*", r"\1", match[0]).lower())
+        name = re.sub(r"(?s)^[<{][/\\]?([a-z]*).*", r"\1", match[0].lower())
+        return Part(get_group_kind(match), markup=match[0], name=name)
 
     return list(split_text(text, _CODE_PATTERN, make_code, lambda raw: Part(Kind.TEXT, unescape(raw), raw)))
 

@@ -9,6 +9,7 @@ from gnmt_tf.errors import UserError
 DocumentFormat = Literal["po", "xliff", "android", "strings", "xcstrings", "json", "srt", "vtt", "html", "markdown"]
 
 _COMPRESSION_SUFFIXES = {".gz", ".bz2", ".xz", ".zst"}
+_COPY_SUFFIXES = {".in", ".dist", ".example", ".sample", ".bak", ".orig"}  # the previous suffix is the format's
 _DOCUMENT_SUFFIXES: dict[DocumentFormat, list[str]] = {
     "po": [".po", ".pot"],
     "xliff": [".xlf", ".xliff"],
@@ -32,7 +33,8 @@ _UNSUPPORTED_SUFFIXES = re.compile(
     | ass | ssa | sub | sbv | ttml | dfxp | smi | lrc | stl | ics | vcf | zip | tar | tgz | eml
     | php | vue | svelte | astro | [jt]sx | [mc]?js | s?css | erb | ejs | hbs | handlebars | mustache | liquid | twig
     | njk | jinja2? | j2 | haml | pug | jsp | aspx? | cshtml | razor | py | rb | java | kt | swift | dart | go | rs
-    | lua | c | h | cpp | sh | bat | ps1
+    | lua | c | h | cpp | sh | bat | ps1 | kts | exs? | [hl]?eex | t(?:m?pl|emplate) | (?:go|[ps])html | mjml | slim
+    | jade | vm | edn | ron | isl | nsh | wxl | opml | geojson | webmanifest | org | mdoc | mediawiki
     )"""
 )
 
@@ -48,7 +50,7 @@ def get_format_suffix(path: Path) -> str:
 
 def detect_format(path: Path) -> DocumentFormat | None:
     """Return the document format of `path`, or None for plain text. Raises `UserError` for other formats."""
-    suffix = get_format_suffix(path)
+    suffix = get_format_suffix(path.with_suffix("") if path.suffix.lower() in _COPY_SUFFIXES else path)
     if _UNSUPPORTED_SUFFIXES.fullmatch(suffix):
         raise UserError(
             f"{path} has the unsupported format {suffix}. Convert it to one of: {', '.join(get_args(DocumentFormat))}. "

@@ -34,7 +34,7 @@ UNKNOWN_SYNTAX_PATTERN = re.compile(
     | [\[<] % (?![\]>]) | (?<![\d\[<]) % [\]>] | \[ [\[(] | [\[<] [#@?!/] [a-zA-Z_] | \[_\d  # a bracket with a sigil
     | [\[(<] (?P<mark>[*+#=!~$?]) [^\[\]()<>\n]{3,200}? (?P=mark) [\])>]
     | \[ [a-z][\w-]*+ (?: = | ,_\d | [ ][\w-]++= ) | \];\(  # BBCode, a shortcode, Maketext, i18next's intervals
-    | (?P<pair>\+\+|==|\$\$) [\w\\] .{0,200}? (?P=pair) | \$\$\s | \\\( [^()]{0,200}? [\\^_=+] [^)]  # keys or a formula
+    | (?P<pair>\+\+|==|\$\$) [\w\\] .{0,200}? (?P=pair) | [$%]{2}\s | \\\( [^()]{0,200}? [\\^_=+] [^)]  # a formula
     | (?<![\w&]) (?: [@\#] [a-z]++ \( | @ (?:if|for|foreach|while|switch|unless) [ ]\( | \*\| )  # a directive
     | ^ \s*+ (?: @ (?:else|end[a-z]++|csrf|model|using|page|inject) | \#else | \#end ) \b
     | ^ (?: ::: | !!![ ] | \?\?\?[ ] ) [ {]*+ [a-zA-Z]  # an admonition of an unknown form

@@ -99,3 +99,19 @@ def test_named_placeholders_and_an_index_do_not_reach_the_model():
     assert run_stub(source, "html", {"Hi {1}, {2}, {3} and {4}": "Hi {1}, {2}, {3} und {4}"}).text == source.replace(
         "and", "und"
     )
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("<span>Price</span>\n  <span>Free delivery</span>", {"Price", "Free delivery"}),
+        ("<span>Build</span> <span>faster</span>", {"<g1>Build</g1> <g3>faster</g3>"}),
+        ("</sub>Dog", {"Dog"}),
+        ("Inbox<b>New</b>", {"Inbox", "New"}),
+        ("<b>Dog</b>s", {"<g1>Dog</g1>s"}),
+        ("<p><sub>Copyright</sub></p>", {"Copyright"}),
+    ],
+)
+def test_model_receives_each_separate_phrase(source, expected):
+    document = run_stub(source, "html", {text: text for text in expected})
+    assert (document.segment_count, document.untranslated) == (len(expected), [])

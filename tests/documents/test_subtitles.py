@@ -100,3 +100,10 @@ def test_speaker_marker_of_closed_captions_ends_a_segment():
     model = {"A dog": "Ein Hund", "Yes": "Ja", "No": "Nein"}
     actual = run_stub(make_subrip([">> A dog\n>> Yes", ">> No"]), "srt", model).text
     assert actual == make_subrip([">> Ein Hund\n>> Ja", ">> Nein"])
+
+
+def test_substation_italics_follow_their_words():
+    actual = run_stub(
+        make_subrip([r"I {\i1}saw{\i0} it."]), "srt", {"I <g1>saw</g1> it.": "Ich habe es <g1>gesehen</g1>."}
+    )
+    assert actual.text == make_subrip([r"Ich habe es {\i1}gesehen{\i0}."])

@@ -153,7 +153,7 @@ def test_bundled_model_retains_placeholders_and_tags(tmp_path):
     assert [message.count(code) for code in ("<b>", "</b>", "{name}")] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("name", ["en.yml", "app.properties", "main.ftl", "page.MDX", "table.csv.gz"])
+@pytest.mark.parametrize("name", ["en.yml", "app.properties", "main.ftl", "page.MDX", "table.csv.gz", "a.yml.dist"])
 def test_unsupported_format_is_rejected_unless_it_is_declared_as_text(backend, tmp_path, capsys, name):
     (tmp_path / name).write_bytes(gzip.compress(b"a: b") if name.endswith(".gz") else b"a: b")
     assert main(["translate", "--input", name]) == 2

@@ -40,6 +40,13 @@ def disable_grappler():
 
 
 @pytest.fixture
+def grappler():
+    """For a test that compares with a subprocess bit for bit. The optimized graph rounds differently."""
+    with use_grappler(True):
+        yield
+
+
+@pytest.fixture
 def shared_traces(monkeypatch):
     from shared_traces import install_shared_traces
 

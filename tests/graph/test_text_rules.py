@@ -232,7 +232,14 @@ def test_markup_and_layout_follow_their_words(model, line, expected):
         ("1,000", "1.000"),
         *(
             (line, line)
-            for line in ["Python 3.12 is old", "the version 2.5", "on iOS 17.2", "1.2 The dog", "at 3.30 pm"]
+            for line in [
+                "Python 3.12 is old",
+                "Windows 8.1 is old",
+                "the version 2.5",
+                "on iOS 17.2",
+                "1.2 The dog",
+                "at 3.30 pm",
+            ]
         ),
     ],
 )

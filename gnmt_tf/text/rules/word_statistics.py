@@ -19,7 +19,8 @@ COPIED_ABBREVIATIONS = "approx dept esp excl incl max pp ref tel vol"  # too rar
 # A number after one of these is an identifier, and not an amount.
 DESIGNATORS = (
     "abschnitt article artikel build capítulo chapitre chapter clause equation fig figure firmware kapitel paragraph "
-    "release revision rule sección section table tabelle theorem ver version versión versions"
+    "release revision rule sección section table tabelle theorem ver version versión versions "
+    "edge office opera outlook rust swift unity windows word"  # products, whose capital is no sign in a first word
 )
 
 WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")

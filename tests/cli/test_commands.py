@@ -48,6 +48,7 @@ def test_broken_pipe_exits_without_message():
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_tensorflow_startup_logs_are_suppressed(toy_run, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     result = run_python("-c", f"import gnmt_tf; gnmt_tf.Translator.load({str(toy_run)!r}).translate(['old cat.'])")

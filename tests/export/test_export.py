@@ -27,6 +27,7 @@ def saved_model_copy(toy_saved_model, tmp_path):
     return Path(shutil.copytree(toy_saved_model, tmp_path / "model"))
 
 
+@pytest.mark.slow
 def test_float32_tflite_without_shortlist_matches_run_and_replaces_export(toy_run, toy_tflite, tmp_path):
     output = Path(shutil.copy(toy_tflite, tmp_path))
     result = export(toy_run, output, "tflite", "float32", {"search.shortlist": False})

@@ -37,6 +37,7 @@ def test_saved_model_and_tflite_agree_on_email_text(signatures, toy_tflite):
         assert all(line.count(span) == 1 for span in spans), line
 
 
+@pytest.mark.slow
 def test_client_requires_only_tensorflow(toy_saved_model, unseen_pairs):
     client = ["-c", RUN_WITHOUT_PACKAGE, ROOT / "export" / "saved_model_client.py", toy_saved_model]
     result = run_python(*client, *(source for source, _ in unseen_pairs), "dog".ljust(INPUT_BYTES))

@@ -99,6 +99,7 @@ def test_tflite_translates_after_fork(toy_tflite, large_file_bytes):
     assert (result.returncode, result.stdout) == (0, "Katze alt!\n" * 2), result.stderr
 
 
+@pytest.mark.slow
 def test_tensorflow_raises_after_fork(toy_run, toy_saved_model, tmp_path):
     with Process(tmp_path / "log", FORK_TENSORFLOW, [toy_run, toy_saved_model]) as process:
         assert process.wait_for_exit_code() == 0, process.read_output()

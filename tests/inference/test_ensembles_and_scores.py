@@ -81,6 +81,7 @@ def test_forced_decoding_reproduces_beam_scores(models, vocabulary, member_count
         assert [total / ((5 + count) / 6) ** 0.6 for total, count in rescored] == pytest.approx(scores, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_translator_averages_the_probabilities_of_all_members(runs, models, vocabulary, ensemble_hypothesis):
     total, piece_count = compute_log_probability(models, vocabulary, PAIRS[0])
     first_member_total, _ = compute_log_probability(models[:1], vocabulary, PAIRS[0])

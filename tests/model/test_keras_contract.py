@@ -143,6 +143,7 @@ def test_invalid_arguments_are_rejected(arguments, message):
 
 
 @pytest.mark.parametrize("loss", [None, keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=0)])
+@pytest.mark.slow
 def test_fit_with_stock_callbacks_then_save_and_load(tmp_path, loss):
     pairs = make_toy_pairs(80, seed=0)
     vocabulary = Vocabulary.learn(pairs, 400)

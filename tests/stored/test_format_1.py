@@ -48,12 +48,14 @@ def test_stored_model_reproduces_its_translations(stored, name):
 
 
 @pytest.mark.parametrize(("run", "export"), [("0.1.0/run", "0.1.0/model.tflite"), ("0.3.0/mixed", "0.3.0/int8.tflite")])
+@pytest.mark.slow
 def test_stored_run_exports(stored, run, export):
     assert main(["export", str(stored / run), "--output", str(stored / "new.tflite")]) == 0
     assert_translations_match(stored / "new.tflite", read_expected(stored / export))
 
 
 @pytest.mark.parametrize(("name", "step_count"), [("0.1.0/run", 705), ("0.3.0/unfinished", 335), ("0.7.0/run", 705)])
+@pytest.mark.slow
 def test_stored_run_resumes_from_its_checkpoint(stored, name, step_count):
     source, target = write_pairs(stored, make_toy_pairs(600, seed=0))
     arguments = [f"--source={source}", f"--target={target}", f"--output={stored / name}"]

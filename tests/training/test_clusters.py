@@ -76,6 +76,7 @@ def test_parameter_servers_converge_when_a_worker_is_killed(toy_files, unseen_pa
 @pytest.mark.parametrize(
     ("strategy", "jobs"), [("multi_worker", {"worker": 2}), ("parameter_server", {"chief": 1, "worker": 1, "ps": 1})]
 )
+@pytest.mark.slow
 def test_join_timeout_names_the_missing_address(toy_files, tmp_path, strategy, jobs):
     arguments = make_train_arguments(
         toy_files, tmp_path / "run", f"training.strategy={strategy}", "training.peer_timeout=1"

@@ -123,6 +123,7 @@ def test_fine_tuning_recovers_accuracy_after_compression(toy_run, toy_files, uns
         assert tuned.compute_loss_sum(*batch)[0] < 0.8 * untuned.compute_loss_sum(*batch)[0]
 
 
+@pytest.mark.slow
 def test_model_optimization_import_preserves_keras_3_and_the_environment():
     script = """
 import os, gnmt_tf, tensorflow as tf

@@ -54,6 +54,7 @@ print(json.dumps([backend.description, results]))
 """
 
 
+@pytest.mark.slow
 def test_three_jax_devices_take_the_update_of_one_tensorflow_device(stored_run):
     """With 8 rows padded to 12, the devices get different piece counts, and the last gets none."""
     stored = json.loads(stored_run.path.with_name("expected.json").read_bytes())["unfinished_steps"]
@@ -79,6 +80,7 @@ def test_three_jax_devices_take_the_update_of_one_tensorflow_device(stored_run):
             assert np.linalg.norm(actual - expected) <= 1e-3 * np.linalg.norm(expected - initial) + 1e-7
 
 
+@pytest.mark.slow
 def test_run_moves_from_tensorflow_to_jax_and_back(stored_run, tmp_path, capsys):
     source, target = write_pairs(tmp_path, make_toy_pairs(600, seed=0))
     arguments = ["train", f"--source={source}", f"--target={target}", f"--output={stored_run.path}"]
@@ -115,6 +117,7 @@ assert [main(arguments) for arguments in unsupported] == [2, 2, 2]
 """
 
 
+@pytest.mark.slow
 def test_jax_run_resumes_exactly_and_rejects_tensorflow_only_settings(tmp_path):
     files = write_pairs(tmp_path, make_toy_pairs(200, seed=0))
 

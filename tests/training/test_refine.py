@@ -20,6 +20,7 @@ def run_refine(run, files, output, *settings):
     return main(["refine", str(run), *data, "--output", str(output), *options])
 
 
+@pytest.mark.slow
 def test_degrading_steps_stop_early_and_keep_initial_weights(toy_run, toy_files, tmp_path):
     expected_files = read_directory_files(toy_run)
     settings = "training.learning_rate=10", "refinement.likelihood_weight=100", "training.dev_interval=2"
@@ -37,6 +38,7 @@ def test_degrading_steps_stop_early_and_keep_initial_weights(toy_run, toy_files,
     assert read_directory_files(toy_run) == expected_files
 
 
+@pytest.mark.slow
 def test_reward_alone_lowers_loss_across_resume(toy_run, toy_files, tmp_path, monkeypatch, capsys):
     losses = []
 

@@ -55,6 +55,7 @@ np.savez = save_truncated
 
 
 @pytest.mark.usefixtures("grappler")
+@pytest.mark.slow
 def test_resume_after_sigterm_and_sigkill_reproduces_weights(toy_files, tmp_path, monkeypatch, capsys):
     """The run follows the paper's schedule, and resumes both before and after the switch to SGD."""
     schedule = "optimizer=paper", "adam_steps=8", "halve_from=14", "halve_every=3", "max_steps=20", "dev_interval=10"

@@ -46,6 +46,7 @@ def test_step_matches_keras_adamw_and_sgd_on_the_mean_loss():
     assert all(np.isfinite(variable.numpy()).all() for variable in context.variables)
 
 
+@pytest.mark.slow
 def test_each_partitioning_and_precision_gives_the_single_device_update(tmp_path):
     with Process(tmp_path / "log", "from gnmt_tf.training.equivalence import main; raise SystemExit(main())") as check:
         assert check.wait_for_exit_code() == 0, check.read_output()
@@ -144,6 +145,7 @@ assert all(actual.compute_error(expected) < 1e-4 for actual, expected in zip(*up
 """
 
 
+@pytest.mark.slow
 def test_mirrored_xla_step_gives_the_single_device_update(tmp_path):
     with Process(tmp_path / "log", MIRRORED_XLA_STEP) as process:
         assert process.wait_for_exit_code() == 0, process.read_output()

@@ -33,6 +33,7 @@ def make_settings(*overrides):
 
 
 @pytest.mark.usefixtures("shared_traces")
+@pytest.mark.slow
 def test_init_from_fine_tunes_without_modifying_parent(toy_run, new_corpus, unseen_pairs, tmp_path):
     expected_mtimes = {path: path.stat().st_mtime_ns for path in toy_run.rglob("*")}
     settings = make_settings("training.max_steps=120", "model.label_smoothing=0")

@@ -82,6 +82,7 @@ def test_foreign_directory_is_rejected(toy_files, tmp_path, capsys):
     assert (tmp_path / "out" / "best.yaml").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_grid_equals_scores_of_run_with_same_penalties(toy_run, toy_files, tmp_path, capsys):
     run = RunDirectory(shutil.copytree(toy_run, tmp_path / "run"))
     # This length penalty makes the translations too long.

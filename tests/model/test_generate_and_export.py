@@ -42,6 +42,7 @@ def test_generate_uses_current_weights_without_retracing(model, unseen_pairs):
 
 
 @pytest.mark.usefixtures("shared_traces")
+@pytest.mark.slow
 def test_saved_model_file_keeps_its_vocabulary_and_translates(model, tmp_path):
     model.save(tmp_path / "model.keras")
     assert keras.saving.load_model(tmp_path / "model.keras").vocabulary == model.vocabulary

@@ -42,6 +42,7 @@ def assert_translations_match(model_path, expected):
         *(f"0.7.0/{name}" for name in ["run", "model.tflite", "saved"]),
     ],
 )
+@pytest.mark.slow
 def test_stored_model_reproduces_its_translations(stored, name):
     assert_translations_match(stored / name, read_expected(stored / name))
     assert main(["info", str(stored / name)]) == 0

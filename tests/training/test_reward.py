@@ -104,6 +104,7 @@ def test_equal_rewards_and_padding_rows_add_no_gradient(model):
     )
 
 
+@pytest.mark.slow
 def test_xla_compiles_refinement_of_a_compressed_model(model):
     values = {"refinement.enabled": True, "model.dropout": 0, "training.initial_delta": 1}
     values |= {"compression.precision": "int4", "compression.sparsity": 0.5}

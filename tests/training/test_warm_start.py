@@ -92,6 +92,7 @@ def test_conflicting_settings_are_rejected(toy_run, new_corpus, tmp_path, option
         train(make_settings(), new_corpus, None, toy_run, **{option: toy_run})
 
 
+@pytest.mark.slow
 def test_grown_run_starts_as_its_parent(toy_run, unseen_pairs, tmp_path):
     source, target = write_pairs(tmp_path, make_toy_pairs(100, seed=5) + [("xylophone", "Xylophon")] * 3)
     sizes = ["model.width=64", "model.encoder_layers=3", "model.attention_width=20", "text.vocabulary_size=999"]
@@ -119,6 +120,7 @@ def test_new_layer_without_a_residual_connection_is_rejected(tmp_path):
 
 
 @pytest.mark.usefixtures("shared_traces")
+@pytest.mark.slow
 def test_model_recovered_from_export_reproduces_it(toy_run, toy_tflite, unseen_pairs):
     parent, exported = (WarmStart.from_options(path, None, toy_run / "new") for path in (toy_run, toy_tflite))
     assert exported.vocabulary.get_config() == parent.vocabulary.get_config()

@@ -114,6 +114,7 @@ def test_grid_equals_scores_of_run_with_same_penalties(toy_run, toy_files, tmp_p
     assert run.load_settings().search.beta == 0
 
 
+@pytest.mark.slow
 def test_sweep_uses_held_out_pairs_and_saves_only_on_request(toy_run, toy_files, capsys):
     metadata = RunDirectory(toy_run).load_metadata()
     assert main(["tune", str(toy_run), *make_corpus_options(toy_files), "--alpha", "0.5", "1", "--beta", "0.2"]) == 0
@@ -139,6 +140,7 @@ def test_save_is_rejected_while_run_is_locked(toy_run, small_files, tmp_path, ca
     assert "Another process" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_edited_best_config_is_not_replaced(small_files, fake_backend, tmp_path, capsys):
     config = tmp_path / "out" / "best.yaml"
     assert (run_tune(tmp_path, small_files), run_tune(tmp_path, small_files)) == (0, 0)

@@ -101,16 +101,14 @@ def main() -> None:
             stack.enter_context(start_worker(env=os.environ | {"PYTHONPATH": str(path)}))
             for path in (directory, CHECKOUT)
         ]
-        results = {}
+        median_ratios = []
         for name in f"{STEPS_PER_TURN} training steps", *DECODING_WORKLOADS:
             time_turn(*workers)  # includes the tracing or the export
             timers = {worker: partial(time_turn, worker) for worker in workers}
-            results[name] = run_interleaved(timers, arguments.rounds).values()
-    median_ratios = []
-    for name, (baseline, current) in results.items():
-        median_ratios.append(statistics.median(new / old for old, new in zip(baseline, current, strict=True)))
-        ratio = format_time_ratio(current, baseline, digits=3)
-        print(f"{name}: {statistics.median(baseline):.3f} s in {arguments.commit}, and now {ratio} times that")
+            baseline, current = run_interleaved(timers, arguments.rounds).values()
+            median_ratios.append(statistics.median(new / old for old, new in zip(baseline, current, strict=True)))
+            seconds, ratio = statistics.median(baseline), format_time_ratio(current, baseline, digits=3)
+            print(f"{name}: {seconds:.3f} s in {arguments.commit}, and now {ratio} times that", flush=True)
     if max(median_ratios) > MAX_TIME_RATIO:
         sys.exit(f"A workload takes more than {MAX_TIME_RATIO} times the time of {arguments.commit}.")
 
